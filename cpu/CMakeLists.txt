@@ -1,0 +1,1 @@
+wherry_add_folder(cpu)

@@ -1,0 +1,43 @@
+// Where a tensor lives.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace wherry {
+
+enum class DeviceType : std::uint8_t { kCpu, kCuda };
+
+namespace detail {
+constexpr int kDeviceTypeCount = 2;
+}
+
+/// A kind of device, and perhaps which one of that kind.
+class Device {
+ public:
+  constexpr Device(DeviceType type = DeviceType::kCpu, std::int16_t index = -1)
+      : type_(type), index_(index) {}
+  /// Parses "cpu", "cuda" or "cuda:1".
+  Device(const char* name) : Device(std::string_view(name)) {}
+  Device(const std::string& name) : Device(std::string_view(name)) {}
+  explicit Device(std::string_view name);
+
+  constexpr DeviceType type() const { return type_; }
+  /// Negative when none was given.
+  constexpr int index() const { return index_; }
+  constexpr bool is_cpu() const { return type_ == DeviceType::kCpu; }
+
+  constexpr bool operator==(const Device&) const = default;
+
+ private:
+  DeviceType type_;
+  std::int16_t index_;
+};
+
+inline constexpr Device kCPU{DeviceType::kCpu};
+inline constexpr Device kCUDA{DeviceType::kCuda};
+
+std::string to_string(Device device);
+
+}  // namespace wherry

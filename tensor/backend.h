@@ -1,0 +1,95 @@
+// The interface between the core and a device. It is plain C, so that a device can be built apart.
+// What each kernel receives and must do is in primitives.h.
+#pragma once
+
+// NOLINTBEGIN(modernize-*)
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+enum { kWherryBackendVersion = 1, kWherryMaxRank = 64, kWherryMessageSize = 256 };
+
+typedef enum WherryDtype {
+  kWherryBool,
+  kWherryUInt8,
+  kWherryInt8,
+  kWherryInt16,
+  kWherryInt32,
+  kWherryInt64,
+  kWherryFloat16,
+  kWherryBFloat16,
+  kWherryFloat32,
+  kWherryFloat64,
+} WherryDtype;
+
+typedef enum WherryStatus {
+  kWherryOk,
+  kWherryFailed,
+  kWherryBadIndex,
+  kWherryOutOfMemory,
+} WherryStatus;
+
+/// A strided window on a buffer. An optional operand that was left out has a negative rank.
+typedef struct WherryTensor {
+  void* buffer;  ///< A handle from the back end's `allocate`, or an address when `on_host`.
+  int64_t byte_offset;
+  const int64_t* shape;
+  const int64_t* strides;  ///< In elements. The stride of an axis of size 1 means nothing.
+  int32_t rank;
+  int16_t dtype;    ///< A WherryDtype.
+  int16_t on_host;  ///< Set for CPU tensors. Other devices meet it on scalars and settings.
+} WherryTensor;
+
+typedef union WherryAttribute {
+  int64_t integer;
+  double real;
+} WherryAttribute;
+
+/// One launch. The core has checked shapes and dtypes, and has allocated the outputs.
+typedef struct WherryCall {
+  const WherryTensor* inputs;
+  const WherryTensor* outputs;
+  const WherryAttribute* attributes;
+  int32_t input_count;
+  int32_t output_count;
+  int32_t attribute_count;
+  int32_t device_index;
+  char* message;  ///< kWherryMessageSize bytes, where a kernel that fails writes the cause.
+} WherryCall;
+
+typedef WherryStatus (*WherryKernel)(const WherryCall* call);
+
+typedef struct WherryNamedKernel {
+  const char* name;
+  WherryKernel kernel;
+} WherryNamedKernel;
+
+/// The memory of a device. The CPU has none of these: the core manages host memory itself.
+typedef struct WherryMemory {
+  /// Returns null when the device is full.
+  void* (*allocate)(int32_t device_index, int64_t bytes);
+  void (*release)(int32_t device_index, void* buffer);
+  WherryStatus (*upload)(int32_t device_index, void* buffer, int64_t byte_offset, const void* host,
+                         int64_t bytes);
+  WherryStatus (*download)(int32_t device_index, void* host, void* buffer, int64_t byte_offset,
+                           int64_t bytes);
+} WherryMemory;
+
+typedef struct WherryBackend {
+  int32_t version;  ///< kWherryBackendVersion, as the back end was compiled.
+  int32_t device_count;
+  const char* device_type;  ///< Such as "cpu".
+  WherryMemory memory;
+  const WherryNamedKernel* kernels;
+  int32_t kernel_count;
+} WherryBackend;
+
+/// Makes a device usable. The core copies what it needs, and refuses another interface version.
+WherryStatus wherry_register_backend(const WherryBackend* backend);
+
+#ifdef __cplusplus
+}
+#endif
+// NOLINTEND(modernize-*)

@@ -1,0 +1,37 @@
+// The table that leads from a primitive and a device to a kernel.
+#pragma once
+
+#include <string_view>
+
+#include "tensor/backend.h"
+#include "wherry/device.h"
+
+namespace wherry::detail {
+
+/// An operation that devices implement. The name is looked up once, when the object is made.
+class Primitive {
+ public:
+  explicit Primitive(std::string_view name);
+
+  std::string_view name() const { return entry_->name; }
+
+  /// Null if the device lacks it.
+  WherryKernel kernel(DeviceType type) const { return entry_->kernels[static_cast<int>(type)]; }
+
+  struct Entry {
+    std::string_view name;
+    WherryKernel kernels[kDeviceTypeCount];
+  };
+
+ private:
+  const Entry* entry_;
+};
+
+/// The memory functions of a device. Throws, saying why, if the device cannot be used.
+const WherryMemory& memory_of(Device device);
+
+}  // namespace wherry::detail
+
+namespace wherry::primitives {
+using detail::Primitive;
+}
