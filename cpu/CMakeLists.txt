@@ -1,1 +1,28 @@
+# cpu/*.cc run on any processor. cpu/vector/*.cc are compiled once for each target, with that
+# target's instructions allowed everywhere and Highway's static dispatch.
 wherry_add_folder(cpu)
+target_compile_options(wherry_cpu PRIVATE -ffp-contract=off)
+
+file(GLOB vector_sources CONFIGURE_DEPENDS vector/*.cc)
+
+# Only Highway's headers are used, so its library is not linked. Contraction is off so that every
+# inlined copy of an expression rounds alike; code that wants a fused multiply-add asks for one.
+function(wherry_add_cpu_target name)
+  wherry_add_objects(wherry_cpu_${name} ${vector_sources})
+  target_include_directories(wherry_cpu_${name} SYSTEM PRIVATE
+    $<TARGET_PROPERTY:hwy::hwy,INTERFACE_INCLUDE_DIRECTORIES>)
+  target_compile_definitions(wherry_cpu_${name} PRIVATE
+    WHERRY_TARGET=${name} HWY_DISABLE_PCLMUL_AES HWY_IS_DEBUG_BUILD=0)
+  target_compile_options(wherry_cpu_${name} PRIVATE -fvisibility=hidden -ffp-contract=off ${ARGN})
+endfunction()
+
+# The order matters. Of the copies of an inline function, such as std::fill, the linker keeps the
+# first. So each target comes after all code that may run on a lesser processor.
+wherry_add_cpu_target(portable -DHWY_COMPILE_ONLY_SCALAR)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  set(avx2 -DHWY_COMPILE_ONLY_STATIC -mavx2 -mfma -mf16c -mbmi -mbmi2 -mtune=skylake)
+  wherry_add_cpu_target(avx2 ${avx2})
+  wherry_add_cpu_target(avx512 ${avx2} -mavx512f -mavx512vl -mavx512dq -mavx512bw -mavx512cd)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+  wherry_add_cpu_target(neon -DHWY_COMPILE_ONLY_STATIC -march=armv8-a)
+endif()

@@ -1,0 +1,113 @@
+#include "cpu/iterator.h"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "cpu/pool.h"
+
+namespace wherry::cpu {
+namespace {
+
+/// A tile of a transposition has at least this many rows, so that it uses whole cache lines.
+constexpr int64_t kTransposedRows = 32;
+
+/// How far out an axis belongs. One that repeats the same memory goes outermost.
+std::uint64_t depth(const Iterator::Axis& axis) {
+  return static_cast<std::uint64_t>(std::abs(axis.strides[0])) - 1;
+}
+
+}  // namespace
+
+Iterator::Iterator(std::span<const Operand> operands) : operands_(operands) {
+  const Operand first = operands[0];
+  for (int from_end = 1; from_end <= first.rank(); ++from_end) {
+    Axis axis = {.size = first.size(first.rank() - from_end)};
+    if (axis.size == 1) continue;
+    for (size_t i = 0; i < operands.size(); ++i) {
+      const int own = operands[i].rank() - from_end;
+      if (own >= 0 && operands[i].size(own) != 1) axis.strides[i] = operands[i].stride(own);
+    }
+    int place = rank_++;
+    for (; place > 0 && depth(axes_[place - 1]) > depth(axis); --place) {
+      axes_[place] = axes_[place - 1];
+    }
+    axes_[place] = axis;
+  }
+  merge_axes();
+}
+
+void Iterator::merge_axes() {
+  int kept = std::min(rank_, 1);
+  for (int next = 1; next < rank_; ++next) {
+    Axis& inner = axes_[kept - 1];
+    bool continues = true;
+    for (size_t i = 0; i < operands_.size(); ++i) {
+      continues &= axes_[next].strides[i] == inner.strides[i] * inner.size;
+    }
+    if (continues) {
+      inner.size *= axes_[next].size;
+    } else {
+      axes_[kept++] = axes_[next];
+    }
+  }
+  rank_ = kept;
+}
+
+// If an operand is contiguous along an outer axis instead of the innermost, makes that the rows.
+bool Iterator::pair_transposed_axes() {
+  for (size_t i = 1; i < operands_.size(); ++i) {
+    if (std::abs(axes_[0].strides[i]) <= 1) continue;
+    for (int axis = 1; axis < rank_; ++axis) {
+      if (axes_[axis].strides[i] != 1) continue;
+      std::swap(axes_[1], axes_[axis]);
+      return true;
+    }
+  }
+  return false;
+}
+
+void Iterator::walk(int64_t grain, const void* erased, void (*visit)(const void*, const Tile&)) {
+  while (rank_ < 2) axes_[rank_++] = {.size = 1};
+  const bool transposed = pair_transposed_axes();
+
+  // How far one step along each axis goes, and how many steps there are.
+  int64_t extents[2] = {axes_[0].size, axes_[1].size};
+  int64_t steps[kWherryMaxRank];
+  steps[0] = steps[1] = 1;
+  if (extents[0] * extents[1] > kTileSize) {
+    const int64_t least_rows = transposed ? std::min(extents[1], kTransposedRows) : 1;
+    extents[0] = std::min(extents[0], kTileSize / least_rows);
+    extents[1] = std::min(extents[1], kTileSize / extents[0]);
+    for (const int axis : {0, 1}) steps[axis] = (axes_[axis].size - 1) / extents[axis] + 1;
+  }
+  int64_t tile_count = steps[0] * steps[1];
+  for (int axis = 2; axis < rank_; ++axis) tile_count *= steps[axis] = axes_[axis].size;
+
+  const int64_t tile_grain = tile_count == 1 ? 1 : grain / (extents[0] * extents[1]) + 1;
+  parallel_for(tile_count, tile_grain, [&](int64_t begin, int64_t end) {
+    int64_t place[kWherryMaxRank];
+    int64_t rest = begin;
+    for (int axis = 0; axis < rank_; ++axis) {
+      place[axis] = rest == 0 ? 0 : rest % steps[axis];
+      if (rest != 0) rest /= steps[axis];
+    }
+    for (int64_t index = begin; index < end; ++index) {
+      const int64_t column = place[0] * extents[0];
+      const int64_t row = place[1] * extents[1];
+      Tile tile;
+      tile.columns = std::min(extents[0], axes_[0].size - column);
+      tile.rows = std::min(extents[1], axes_[1].size - row);
+      for (size_t i = 0; i < operands_.size(); ++i) {
+        int64_t offset = column * axes_[0].strides[i] + row * axes_[1].strides[i];
+        for (int axis = 2; axis < rank_; ++axis) offset += place[axis] * axes_[axis].strides[i];
+        const WherryDtype dtype = operands_[i].dtype();
+        tile.planes[i] = {operands_[i].data() + offset * size_of(dtype), axes_[1].strides[i],
+                          axes_[0].strides[i], dtype};
+      }
+      visit(erased, tile);
+      for (int axis = 0; axis < rank_ && ++place[axis] == steps[axis]; ++axis) place[axis] = 0;
+    }
+  });
+}
+
+}  // namespace wherry::cpu

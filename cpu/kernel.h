@@ -1,0 +1,109 @@
+// What a CPU kernel is: a function of a Call, which fails by throwing and is registered by name.
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <string_view>
+
+#include "cpu/dtypes.h"
+#include "tensor/backend.h"
+
+namespace wherry::cpu {
+
+/// An input or output of a launch.
+class Operand {
+ public:
+  explicit Operand(const WherryTensor& tensor) : tensor_(&tensor) {}
+
+  /// False for an optional operand that was left out.
+  bool present() const { return tensor_->rank >= 0; }
+
+  WherryDtype dtype() const { return static_cast<WherryDtype>(tensor_->dtype); }
+  int rank() const { return tensor_->rank; }
+  int64_t size(int axis) const { return tensor_->shape[axis]; }
+  int64_t stride(int axis) const { return tensor_->strides[axis]; }  ///< In elements.
+
+  /// The first element, or null if the operand is absent.
+  template <class T = std::byte>
+  T* data() const {
+    if (!present()) return nullptr;
+    return reinterpret_cast<T*>(static_cast<std::byte*>(tensor_->buffer) + tensor_->byte_offset);
+  }
+
+  int64_t count() const {
+    int64_t count = 1;
+    for (int axis = 0; axis < rank(); ++axis) count *= size(axis);
+    return count;
+  }
+
+  /// Whether the elements lie in row-major order with no gaps.
+  bool is_dense() const {
+    int64_t count = 1;
+    for (int axis = rank() - 1; axis >= 0; --axis) {
+      if (stride(axis) != count && size(axis) != 1) return false;
+      count *= size(axis);
+    }
+    return true;
+  }
+
+ private:
+  const WherryTensor* tensor_;
+};
+
+/// One launch, as tensor/primitives.h lays it down for each kernel.
+class Call {
+ public:
+  explicit Call(const WherryCall& call) : call_(&call) {}
+
+  int input_count() const { return call_->input_count; }
+  int output_count() const { return call_->output_count; }
+  Operand input(int index) const { return Operand(call_->inputs[index]); }
+  Operand output(int index = 0) const { return Operand(call_->outputs[index]); }
+  int64_t integer(int attribute) const { return call_->attributes[attribute].integer; }
+  double real(int attribute) const { return call_->attributes[attribute].real; }
+
+ private:
+  const WherryCall* call_;
+};
+
+/// Ends the launch with `status` and a message formatted as by printf.
+[[noreturn, gnu::cold, gnu::format(printf, 2, 3)]] void fail(WherryStatus status,
+                                                             const char* format, ...);
+
+/// The status for the exception being handled, whose text goes to `message`.
+[[gnu::cold]] WherryStatus report_exception(char* message) noexcept;
+
+/// `Function` behind the C interface, which no exception may cross.
+template <void (*Function)(Call)>
+WherryStatus kernel(const WherryCall* call) noexcept {
+  try {
+    Function(Call(*call));
+    return kWherryOk;
+  } catch (...) {
+    return report_exception(call->message);
+  }
+}
+
+/// The kernels of one source file, as compiled for one target.
+struct KernelTable {
+  std::string_view target;
+  std::span<const WherryNamedKernel> kernels;
+};
+
+}  // namespace wherry::cpu
+
+#define WHERRY_CPU_EVERY_TARGET ""
+#define WHERRY_CPU_QUOTE(text) #text
+#define WHERRY_CPU_QUOTE_VALUE(macro) WHERRY_CPU_QUOTE(macro)
+#ifdef WHERRY_TARGET
+#define WHERRY_CPU_THIS_TARGET WHERRY_CPU_QUOTE_VALUE(WHERRY_TARGET)
+#else
+#define WHERRY_CPU_THIS_TARGET WHERRY_CPU_EVERY_TARGET
+#endif
+
+/// Registers a constexpr array of WherryNamedKernel, once in a source file. The linker gathers the
+/// tables in a section, since a static initialiser would run AVX-512 code on every processor.
+#define WHERRY_REGISTER_KERNELS(array)                                                           \
+  constexpr ::wherry::cpu::KernelTable kKernelTable = {WHERRY_CPU_THIS_TARGET, array};           \
+  [[gnu::used, gnu::retain, gnu::section("wherry_kernels")]] constexpr const auto* kRegistered = \
+      &kKernelTable

@@ -1,0 +1,108 @@
+#include "cpu/targets.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <stdexcept>
+#include <string>
+
+#include "cpu/kernel.h"
+
+#ifdef __x86_64__
+#include <cpuid.h>
+#endif
+
+// The linker defines these at the ends of the section that WHERRY_REGISTER_KERNELS fills.
+extern const wherry::cpu::KernelTable* const kTablesBegin[] asm("__start_wherry_kernels");
+extern const wherry::cpu::KernelTable* const kTablesEnd[] asm("__stop_wherry_kernels");
+
+namespace wherry::cpu {
+namespace {
+
+std::vector<WherryNamedKernel> kernels_of(std::string_view target) {
+  std::vector<WherryNamedKernel> kernels;
+  for (const KernelTable* table : std::span(&kTablesBegin[0], &kTablesEnd[0])) {
+    if (table->target != target && table->target != WHERRY_CPU_EVERY_TARGET) continue;
+    kernels.insert(kernels.end(), table->kernels.begin(), table->kernels.end());
+  }
+  return kernels;
+}
+
+struct Choice {
+  std::string_view target;
+  std::string refusal;  ///< Why WHERRY_CPU_TARGET cannot be honoured. Empty if it can.
+};
+
+Choice choose() {
+  const std::vector<std::string_view> targets = available_targets();
+  const char* const wanted = std::getenv("WHERRY_CPU_TARGET");
+  if (wanted == nullptr || *wanted == '\0') return {targets.front(), ""};
+  const auto found = std::find(targets.begin(), targets.end(), wanted);
+  if (found != targets.end()) return {*found, ""};
+
+  std::string refusal = "WHERRY_CPU_TARGET is '" + std::string(wanted).substr(0, 64) +
+                        "', but this processor runs only";
+  for (const std::string_view target : targets) {
+    refusal.append(target == targets.front() ? " " : ", ").append(target);
+  }
+  return {targets.back(), refusal};
+}
+
+const Choice& choice() {
+  static const auto* const instance = new Choice(choose());
+  return *instance;
+}
+
+void refuse(Call /*call*/) { current_target(); }
+
+// Nothing can catch an exception at load, so a refusal waits for the first launch.
+[[gnu::constructor]] void register_backend() {
+  std::vector<WherryNamedKernel> kernels = kernels_of(choice().target);
+  if (!choice().refusal.empty()) {
+    for (WherryNamedKernel& entry : kernels) entry.kernel = kernel<refuse>;
+  }
+  const WherryBackend backend = {.version = kWherryBackendVersion,
+                                 .device_count = 1,
+                                 .device_type = "cpu",
+                                 .kernels = kernels.data(),
+                                 .kernel_count = static_cast<std::int32_t>(kernels.size())};
+  wherry_register_backend(&backend);
+}
+
+}  // namespace
+
+std::vector<std::string_view> available_targets() {
+  std::vector<std::string_view> targets;
+#if defined(__x86_64__)
+  __builtin_cpu_init();
+  unsigned features[4] = {};
+  __get_cpuid(1, &features[0], &features[1], &features[2], &features[3]);
+  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
+      __builtin_cpu_supports("bmi") && __builtin_cpu_supports("bmi2") &&
+      (features[2] & bit_F16C) != 0) {
+    if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vl") &&
+        __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw") &&
+        __builtin_cpu_supports("avx512cd")) {
+      targets.emplace_back("avx512");
+    }
+    targets.emplace_back("avx2");
+  }
+#elif defined(__aarch64__)
+  targets.emplace_back("neon");
+#endif
+  targets.emplace_back("portable");
+  return targets;
+}
+
+std::string_view current_target() {
+  if (!choice().refusal.empty()) throw std::runtime_error(choice().refusal);
+  return choice().target;
+}
+
+WherryKernel find_kernel(std::string_view name, std::string_view target) {
+  for (const WherryNamedKernel& entry : kernels_of(target)) {
+    if (entry.name == name) return entry.kernel;
+  }
+  return nullptr;
+}
+
+}  // namespace wherry::cpu

@@ -1,0 +1,21 @@
+// The instruction sets that kernels are compiled for, and the choice among them.
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "tensor/backend.h"
+
+namespace wherry::cpu {
+
+/// Those of "avx512", "avx2", "neon" and "portable" that this processor runs, best first.
+std::vector<std::string_view> available_targets();
+
+/// The target whose kernels were registered at load: WHERRY_CPU_TARGET, else the best. If that
+/// variable names no available target, this throws std::runtime_error and every kernel fails alike.
+std::string_view current_target();
+
+/// The kernel as compiled for an available target, or null if there is none of that name.
+WherryKernel find_kernel(std::string_view name, std::string_view target);
+
+}  // namespace wherry::cpu

@@ -1,0 +1,217 @@
+#include "cpu/vector/copy.h"
+
+#include <cmath>
+
+#include "cpu/pool.h"
+#include "cpu/scratch.h"
+#include "cpu/vector/vector.h"
+
+namespace wherry::cpu::WHERRY_TARGET {
+namespace {
+
+constexpr int64_t kGrainBytes = 1 << 16;
+
+template <class To, class From>
+WHERRY_INLINE To convert_one(From value) {
+  if constexpr (std::is_floating_point_v<From> && !kIsFloating<To> && !std::is_same_v<To, bool>) {
+    // C++ leaves a value out of range undefined. This gives what PyTorch gives on x86.
+    using Through = std::conditional_t<sizeof(To) < 8 && std::is_signed_v<To>, int32_t, int64_t>;
+    constexpr auto kLowest = static_cast<From>(std::numeric_limits<Through>::min());
+    return static_cast<To>(static_cast<Through>(std::abs(value) < -kLowest ? value : kLowest));
+  } else {
+    return static_cast<To>(value);
+  }
+}
+
+/// Bools are read as bytes, since foreign memory may hold other bytes than 0 and 1.
+template <class To, class From>
+[[gnu::noinline]] void convert_run(To* __restrict to, const From* __restrict from, int64_t count) {
+  const auto convert_at = [&](int64_t i) {
+    if constexpr (std::is_same_v<From, bool>) {
+      to[i] = static_cast<To>(std::min<uint8_t>(reinterpret_cast<const uint8_t*>(from)[i], 1));
+    } else {
+      to[i] = convert_one<To>(from[i]);
+    }
+  };
+  // At -O2 the compiler vectorises only loops of a known length.
+  constexpr int64_t kBatch = 32;
+  int64_t done = 0;
+  for (; Vector<float>::kLanes > 1 && done + kBatch <= count; done += kBatch) {
+    for (int64_t i = 0; i < kBatch; ++i) convert_at(done + i);
+  }
+  for (; done < count; ++done) convert_at(done);
+}
+
+void convert_through_float(void* to, WherryDtype to_dtype, const void* from, WherryDtype from_dtype,
+                           int64_t count) {
+  constexpr int64_t kBatch = 256;
+  float buffer[kBatch];
+  for (int64_t done = 0; done < count; done += kBatch) {
+    const int64_t length = std::min(kBatch, count - done);
+    convert(buffer, kWherryFloat32,
+            static_cast<const std::byte*>(from) + done * size_of(from_dtype), from_dtype, length);
+    convert(static_cast<std::byte*>(to) + done * size_of(to_dtype), to_dtype, buffer,
+            kWherryFloat32, length);
+  }
+}
+
+template <class To, class From>
+void convert_typed(void* target, const void* source, int64_t count) {
+  auto* const to = static_cast<To*>(target);
+  const auto* const from = static_cast<const From*>(source);
+  if constexpr (std::is_same_v<To, From>) {
+    std::memmove(to, from, count * sizeof(To));
+  } else if constexpr (!kIsHalf<To> && !kIsHalf<From>) {
+    convert_run(to, from, count);
+  } else if constexpr (std::is_same_v<To, float> || std::is_same_v<From, float>) {
+    for_each_vector<float>(count, [&](int64_t i, int64_t lanes) {
+      Vector<float>::load(from + i, lanes).store(to + i, lanes);
+    });
+  } else {
+    convert_through_float(to, kDtypeOf<To>, from, kDtypeOf<From>, count);
+  }
+}
+
+struct Converters {
+  void (*table[kDtypeCount][kDtypeCount])(void*, const void*, int64_t) = {};
+
+  constexpr Converters() {
+    for (int to = 0; to < kDtypeCount; ++to) {
+      for (int from = 0; from < kDtypeCount; ++from) {
+        switch_dtype(static_cast<WherryDtype>(to), [&]<class To>() {
+          switch_dtype(static_cast<WherryDtype>(from),
+                       [&]<class From>() { table[to][from] = convert_typed<To, From>; });
+        });
+      }
+    }
+  }
+};
+constexpr Converters kConverters;
+
+/// Transposes as much as it can in blocks of 4 by 4, and returns the number of rows that it did.
+template <class Word>
+int64_t transpose_blocks([[maybe_unused]] Word* to, [[maybe_unused]] int64_t to_stride,
+                         [[maybe_unused]] const Word* from, [[maybe_unused]] int64_t from_stride,
+                         [[maybe_unused]] int64_t rows, [[maybe_unused]] int64_t columns) {
+  int64_t row = 0;
+#if HWY_TARGET != HWY_SCALAR
+  if constexpr (sizeof(Word) == 4) {
+    const hn::Full128<Word> tag;
+    for (; columns >= 4 && row + 4 <= rows; row += 4) {
+      for (int64_t next = 0; next < columns; next += 4) {
+        const int64_t column = std::min(next, columns - 4);  // The last block may overlap.
+        const auto load = [&](int64_t i) {
+          return hn::LoadU(tag, from + (column + i) * from_stride + row);
+        };
+        const auto store_pair = [&](int64_t i, auto even, auto odd) {
+          Word* const first = to + (row + i) * to_stride + column;
+          hn::StoreU(hn::InterleaveLower(tag, even, odd), tag, first);
+          hn::StoreU(hn::InterleaveUpper(tag, even, odd), tag, first + to_stride);
+        };
+        const auto a = load(0), b = load(1), c = load(2), d = load(3);
+        store_pair(0, hn::InterleaveLower(tag, a, c), hn::InterleaveLower(tag, b, d));
+        store_pair(2, hn::InterleaveUpper(tag, a, c), hn::InterleaveUpper(tag, b, d));
+      }
+    }
+  }
+#endif
+  return row;
+}
+
+/// `copy_tile` within one dtype.
+template <class Word>
+void move_tile(const Plane to, const Plane from, int64_t rows, int64_t columns) {
+  auto* const targets = reinterpret_cast<Word*>(to.data);
+  const auto* const sources = reinterpret_cast<const Word*>(from.data);
+  int64_t row = 0;
+  if (to.column_stride == 1 && from.row_stride == 1 && from.column_stride > 1) {
+    row = transpose_blocks(targets, to.row_stride, sources, from.column_stride, rows, columns);
+  }
+  for (; row < rows; ++row) {
+    Word* const target = targets + row * to.row_stride;
+    const Word* const source = sources + row * from.row_stride;
+    if (to.column_stride == 1 && from.column_stride == 1) {
+      for_each_vector<Word>(columns, [&](int64_t i, int64_t lanes) {
+        Vector<Word>::load(source + i, lanes).store(target + i, lanes);
+      });
+    } else if (to.column_stride == 1 && from.column_stride == 0) {
+      const Vector<Word> value = *source;
+      for_each_vector<Word>(columns,
+                            [&](int64_t i, int64_t lanes) { value.store(target + i, lanes); });
+    } else {
+      for (int64_t i = 0; i < columns; ++i) {
+        target[i * to.column_stride] = source[i * from.column_stride];
+      }
+    }
+  }
+}
+
+void move_tile(const Plane& to, const Plane& from, int64_t rows, int64_t columns) {
+  switch_size(to.dtype, [&]<class Word>() { move_tile<Word>(to, from, rows, columns); });
+}
+
+void copy(Call call) {
+  const Operand operands[] = {call.output(), call.input(0)};
+  const Operand to = operands[0];
+  const Operand from = operands[1];
+  const int64_t count = to.count();
+  const int64_t size = size_of(to.dtype());
+  const int64_t grain = kGrainBytes / static_cast<std::uint32_t>(size);
+  const int64_t from_count = from.count();
+
+  if (from_count == count && to.is_dense() && from.is_dense()) {
+    return parallel_for(count, grain, [&](int64_t begin, int64_t end) {
+      convert(to.data() + begin * size, to.dtype(), from.data() + begin * size_of(from.dtype()),
+              from.dtype(), end - begin);
+    });
+  }
+
+  // A scalar is converted once, and not for each element.
+  alignas(8) std::byte scalar[8];
+  const Plane filler = {scalar, 0, 0, to.dtype()};
+  if (from_count == 1) {
+    convert(scalar, to.dtype(), from.data(), from.dtype(), 1);
+    if (to.is_dense()) {
+      return parallel_for(count, grain, [&](int64_t begin, int64_t end) {
+        move_tile(dense_plane(to.data() + begin * size, to.dtype(), 0), filler, 1, end - begin);
+      });
+    }
+  }
+  Iterator(operands).for_each_tile(grain, [&](const Iterator::Tile& tile) {
+    copy_tile(tile.planes[0], from_count == 1 ? filler : tile.planes[1], tile.rows, tile.columns);
+  });
+}
+
+constexpr WherryNamedKernel kKernels[] = {{"copy", kernel<copy>}};
+WHERRY_REGISTER_KERNELS(kKernels);
+
+}  // namespace
+
+void convert(void* to, WherryDtype to_dtype, const void* from, WherryDtype from_dtype,
+             int64_t count) {
+  kConverters.table[to_dtype][from_dtype](to, from, count);
+}
+
+void copy_tile(const Plane& to, const Plane& from, int64_t rows, int64_t columns) {
+  if (to.row_stride == columns * to.column_stride &&
+      from.row_stride == columns * from.column_stride) {
+    columns *= rows;
+    rows = 1;
+  }
+  if (to.dtype == from.dtype) return move_tile(to, from, rows, columns);
+
+  if (to.column_stride == 1 && from.column_stride == 1) {
+    for (int64_t row = 0; row < rows; ++row) {
+      convert(to.row(row), to.dtype, from.row(row), from.dtype, columns);
+    }
+    return;
+  }
+  // The strided side goes through a dense buffer of its own dtype.
+  const Scratch<int64_t> buffer(rows * columns);
+  const Plane middle =
+      dense_plane(buffer.data(), from.column_stride == 1 ? to.dtype : from.dtype, columns);
+  copy_tile(middle, from, rows, columns);
+  copy_tile(to, middle, rows, columns);
+}
+
+}  // namespace wherry::cpu::WHERRY_TARGET
