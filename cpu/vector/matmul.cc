@@ -1,0 +1,176 @@
+// The `matmul` kernel: cuts a batch of products into parts for the threads.
+#include "cpu/matmul.h"
+
+#include "cpu/scratch.h"
+#include "cpu/vector/product.h"
+#include "cpu/vector/tiles.h"
+#include "cpu/workload.h"
+
+namespace wherry::cpu::WHERRY_TARGET {
+namespace {
+
+constexpr int64_t kMostRows = 1024;
+
+// What fetching one of a's rows, or packing one of b's columns, costs in rows or columns of sums.
+constexpr int64_t kCostOfRow = 16;
+constexpr int64_t kCostOfColumn = 12;
+
+// A product with a small result and a great depth is cut along the depth, into slices.
+constexpr int64_t kMostSlicedElements = 128 * 128;
+constexpr int64_t kLeastSliceDepth = 2048;
+constexpr int64_t kMostSlices = 32;
+
+/// In vector multiply-adds. Fewer rows than a tile's are bound by memory, and take as long.
+template <class T>
+double work_in(const MatrixProduct& product, Method method) {
+  constexpr int64_t kLanes = Vector<T>::kLanes;
+  const int64_t columns =
+      method.kind == Method::kDots ? product.columns : padded<T>(product.columns);
+  return static_cast<double>((product.rows + kTileRows) * columns) *
+         static_cast<double>(product.depth + 1) / kLanes;
+}
+
+/// A length cut into nearly equal runs of whole steps.
+struct Cut {
+  int64_t length;
+  int64_t step;
+  int64_t parts;
+
+  int64_t begin(int64_t part) const {
+    const int64_t steps = divide_up(length, step);
+    return std::min((steps / parts * part + std::min(steps % parts, part)) * step, length);
+  }
+  int64_t size(int64_t part) const { return begin(part + 1) - begin(part); }
+};
+
+struct Grid {
+  Cut rows;
+  Cut columns;
+
+  int64_t parts() const { return rows.parts * columns.parts; }
+
+  double cost() const {
+    return static_cast<double>(parts()) *
+           static_cast<double>((rows.size(0) + kCostOfColumn) * (columns.size(0) + kCostOfRow));
+  }
+
+  /// Parts are numbered row by row, as elementwise loops share out the same tensors.
+  MatrixProduct part_of(const MatrixProduct& whole, int64_t part) const {
+    const int64_t row = rows.begin(part / columns.parts);
+    const int64_t column = columns.begin(part % columns.parts);
+    return {whole.a.from(row),
+            whole.b.from(0, column),
+            whole.bias.data != nullptr ? whole.bias.from(0, column) : whole.bias,
+            whole.result.from(row, column),
+            rows.size(part / columns.parts),
+            columns.size(part % columns.parts),
+            whole.depth};
+  }
+};
+
+/// The cheapest grid whose parts fit the caches and number a multiple of `shares`. Each thread
+/// packs for itself, so parts need no synchronisation, but every further cut repeats some packing.
+template <class T>
+Grid choose_grid(const MatrixProduct& product, Method method, int64_t shares) {
+  const int64_t least_row_parts = divide_up(product.rows, kMostRows);
+  const int64_t least_column_parts = divide_up(product.columns, method.most_columns<T>());
+  const auto grid_with = [&](int64_t row_shares) {
+    return Grid{
+        {product.rows, kTileRows, round_up(least_row_parts, row_shares)},
+        {product.columns, Vector<T>::kLanes, round_up(least_column_parts, shares / row_shares)}};
+  };
+  Grid best = grid_with(shares);
+  for (int64_t row_shares = shares / 2; row_shares > 0; --row_shares) {
+    if (shares % row_shares == 0 && grid_with(row_shares).cost() < best.cost()) {
+      best = grid_with(row_shares);
+    }
+  }
+  return best;
+}
+
+/// Computes `product_at(0)` to `product_at(count - 1)`, which are none larger than the first.
+template <class T, class ProductAt>
+void multiply_all(const MatrixProduct& first, int64_t count, const ProductAt& product_at) {
+  const Method method = Method::of<T>(first);
+  const Workload workload(count, work_in<T>(first, method));
+  if (count == 1 && workload.threads() == 1 && first.rows <= kMostRows &&
+      first.columns <= method.most_columns<T>()) {
+    return multiply_part<T>(first, method);
+  }
+  const Grid grid = choose_grid<T>(first, method, workload.shares());
+  workload.run(grid.parts(), [&](int64_t job, int64_t index) {
+    const MatrixProduct whole = product_at(job);
+    const MatrixProduct part = grid.parts() == 1 ? whole : grid.part_of(whole, index);
+    if (part.rows > 0 && part.columns > 0) multiply_part<T>(part, method);
+  });
+}
+
+/// Multiplies each slice of the depth apart, and adds them up by a product with a row of ones.
+template <class T>
+void multiply_in_slices(const MatrixProduct& whole) {
+  const int64_t elements = whole.rows * whole.columns;
+  const Cut slices = {whole.depth, Vector<T>::kLanes,
+                      std::min(whole.depth / kLeastSliceDepth, kMostSlices)};
+  const Scratch<T> scratch(slices.parts * elements);
+  const auto slice_at = [&](int64_t index) {
+    const int64_t step = slices.begin(index);
+    return MatrixProduct{whole.a.from(0, step),
+                         whole.b.from(step),
+                         index == 0 ? whole.bias : StoredMatrix(),
+                         StoredMatrix::of(Matrix<T>{&scratch[index * elements], whole.columns}),
+                         whole.rows,
+                         whole.columns,
+                         slices.size(index)};
+  };
+  multiply_all<T>(slice_at(0), slices.parts, slice_at);
+
+  T one = 1;
+  const MatrixProduct total = {.a = StoredMatrix::of(Matrix<T>{&one, 0, 0}),
+                               .b = StoredMatrix::of(Matrix<T>{scratch.data(), elements}),
+                               .bias = {},
+                               .result = whole.result,
+                               .rows = 1,
+                               .columns = elements,
+                               .depth = slices.parts};
+  multiply_part<T>(total, Method::of<T>(total));
+}
+
+/// A result of one column would use one lane. Its transpose has the same layout and uses them all.
+MatrixProduct oriented(const MatrixProduct& product) {
+  if (product.columns > 1) return product;
+  return {product.b.transposed(),
+          product.a.transposed(),
+          {product.bias.data, 0, 0, product.bias.dtype},
+          product.result,
+          1,
+          product.rows,
+          product.depth};
+}
+
+template <class T>
+void floating_matmul(Call call) {
+  const auto product_at = [call](int64_t index) {
+    return oriented(MatrixProduct::of(call, index));
+  };
+  const MatrixProduct first = product_at(0);
+  const int64_t count = MatrixProduct::count_in(call);
+  if (count == 1 && first.depth >= 2 * kLeastSliceDepth &&
+      first.rows * first.columns <= kMostSlicedElements) {
+    multiply_in_slices<T>(first);
+  } else {
+    multiply_all<T>(first, count, product_at);
+  }
+}
+
+void matmul(Call call) {
+  const WherryDtype dtype = call.output().dtype();
+  if (dtype == kWherryFloat64) return floating_matmul<double>(call);
+  if (is_floating(dtype)) return floating_matmul<float>(call);
+  integer_matmul(call);
+}
+
+constexpr WherryNamedKernel kKernels[] = {{"matmul", kernel<matmul>}};
+WHERRY_REGISTER_KERNELS(kKernels);
+
+}  // namespace
+}  // namespace wherry::cpu::WHERRY_TARGET

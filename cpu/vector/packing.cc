@@ -1,0 +1,128 @@
+#include "cpu/vector/packing.h"
+
+namespace wherry::cpu::WHERRY_TARGET {
+namespace {
+
+/// Rows that are packed across all panels before the next are begun, so that each is read as a run.
+constexpr int64_t kRowsPerSweep = 8;
+
+/// Taking the even and then the odd elements of a square rotates the bits of their positions by
+/// one. After half a turn the bits of row and column have changed places.
+template <class T>
+WHERRY_INLINE void transpose(Vector<T>* square) {
+  constexpr int kLanes = Vector<T>::kLanes;
+  if constexpr (kLanes > 1) {
+    const typename Vector<T>::Tag tag;
+#pragma GCC unroll 4
+    for (int turned = 1; turned < kLanes; turned *= 2) {
+      Vector<T> sorted[kLanes];
+#pragma GCC unroll 8
+      for (int i = 0; i < kLanes; i += 2) {
+        sorted[i / 2] = ConcatEven(tag, square[i + 1].raw, square[i].raw);
+        sorted[(kLanes + i) / 2] = ConcatOdd(tag, square[i + 1].raw, square[i].raw);
+      }
+#pragma GCC unroll 16
+      for (int i = 0; i < kLanes; ++i) square[i] = sorted[i];
+    }
+  }
+}
+
+/// Copies up to a vector's width of columns, each of which is contiguous in the source.
+template <class T, class Stored>
+void copy_columns(Matrix<Stored> source, int64_t rows, int64_t columns, Matrix<T> to) {
+  constexpr int kLanes = Vector<T>::kLanes;
+  const auto copy_square = [&](int64_t row, int64_t height, int64_t width) {
+    Vector<T> square[kLanes];
+    const Stored* from = source.data + row;
+#pragma GCC unroll 16
+    for (int i = 0; i < kLanes; ++i, from += source.column_stride) {
+      square[i] = i < width ? Vector<T>::load(from, height) : 0;
+    }
+    transpose(square);
+#pragma GCC unroll 16
+    for (int i = 0; i < kLanes; ++i) {
+      if (i < height) square[i].store(to.at(row + i));
+    }
+  };
+  for_each_vector<T>(rows, [&](int64_t row, int64_t height) { copy_square(row, height, columns); });
+}
+
+template <class T, class Stored>
+WHERRY_INLINE void copy_rows(Matrix<Stored> source, int64_t rows, int64_t columns, Matrix<T> to) {
+  for (int64_t row = 0; row < rows; ++row) {
+    const Stored* const from = source.at(row);
+    T* const into = to.at(row);
+    for_each_vector<T>(columns, [&](int64_t column, int64_t lanes) {
+      Vector<T>::load(from + column, lanes).store(into + column);
+    });
+  }
+}
+
+template <class T, class Stored>
+void copy_elements(Matrix<Stored> source, int64_t rows, int64_t columns, Matrix<T> to) {
+  for (int64_t row = 0; row < rows; ++row) {
+    for (int64_t column = 0; column < padded<T>(columns); ++column) {
+      *to.at(row, column) = column < columns ? static_cast<T>(*source.at(row, column)) : 0;
+    }
+  }
+}
+
+template <class T, class Stored>
+WHERRY_INLINE void copy(Matrix<Stored> source, int64_t rows, int64_t columns, Matrix<T> to) {
+  constexpr int64_t kLanes = Vector<T>::kLanes;
+  if (source.column_stride == 1) return copy_rows(source, rows, columns, to);
+  if (source.row_stride != 1) return copy_elements(source, rows, columns, to);
+  for (int64_t column = 0; column < columns; column += kLanes) {
+    copy_columns(source.from(0, column), rows, std::min(columns - column, kLanes),
+                 to.from(0, column));
+  }
+}
+
+}  // namespace
+
+template <class T>
+Matrix<T> widen(const StoredMatrix& source, int64_t rows, int64_t columns, T* to) {
+  const Matrix<T> wide = {to, padded<T>(columns)};
+  switch_stored<T>(source.dtype,
+                   [&]<class Stored>() { copy(source.as<Stored>(), rows, columns, wide); });
+  return wide;
+}
+
+template <class T>
+Panels<T> pack_panels(const StoredMatrix& source, int64_t rows, int64_t columns, T* to) {
+  const int64_t sweep = source.column_stride == 1 ? kRowsPerSweep : rows;
+  switch_stored<T>(source.dtype, [&]<class Stored>() {
+    for (int64_t row = 0; row < rows; row += sweep) {
+      for (int64_t column = 0; column < columns;) {
+        const int64_t width = panel_vectors<T>(columns - column) * Vector<T>::kLanes;
+        copy(source.as<Stored>().from(row, column), std::min(rows - row, sweep),
+             std::min(columns - column, width), Matrix<T>{to + column * rows, width}.from(row));
+        column += width;
+      }
+    }
+  });
+  return to;
+}
+
+template <class T>
+void narrow(Matrix<const T> source, int64_t rows, int64_t columns,
+            const StoredMatrix& destination) {
+  switch_stored<T>(destination.dtype, [&]<class Stored>() {
+    for (int64_t row = 0; row < rows; ++row) {
+      const T* const from = source.at(row);
+      Stored* const into = destination.as<Stored>().at(row);
+      for_each_vector<T>(columns, [&](int64_t column, int64_t lanes) {
+        Vector<T>::load(from + column, lanes).store(into + column, lanes);
+      });
+    }
+  });
+}
+
+template Matrix<float> widen(const StoredMatrix&, int64_t, int64_t, float*);
+template Matrix<double> widen(const StoredMatrix&, int64_t, int64_t, double*);
+template Panels<float> pack_panels(const StoredMatrix&, int64_t, int64_t, float*);
+template Panels<double> pack_panels(const StoredMatrix&, int64_t, int64_t, double*);
+template void narrow(Matrix<const float>, int64_t, int64_t, const StoredMatrix&);
+template void narrow(Matrix<const double>, int64_t, int64_t, const StoredMatrix&);
+
+}  // namespace wherry::cpu::WHERRY_TARGET

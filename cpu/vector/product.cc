@@ -1,0 +1,199 @@
+#include "cpu/vector/product.h"
+
+#include "cpu/scratch.h"
+#include "cpu/vector/packing.h"
+#include "cpu/vector/tiles.h"
+
+namespace wherry::cpu::WHERRY_TARGET {
+namespace {
+
+/// About half of L2, which is 1 MB or more beside AVX-512 and mostly 512 KB elsewhere.
+constexpr int64_t kPackedBytes = (Vector<float>::kLanes == 16 ? 576 : 256) << 10;
+constexpr int64_t kMostColumns = 2048;
+constexpr int64_t kDepthBytes = (Vector<float>::kLanes == 16 ? 1536 : 1024);
+constexpr int64_t kRowBlock = 48;
+
+/// An operand that spans no more than this is read where it lies, since it stays in L1.
+constexpr int64_t kResidentBytes = 32 << 10;
+
+constexpr int64_t kStreamedRows = 2 * kTileRows;
+constexpr int64_t kStreamedDepth = 32;
+constexpr int64_t kDotRows = 4;
+constexpr int64_t kDotColumns = 4;
+constexpr int64_t kDotDepth = 2048;
+
+template <class T>
+bool is_resident(int64_t runs, int64_t stride) {
+  return runs * stride * int64_t{sizeof(T)} <= kResidentBytes;
+}
+
+/// `block` with `b` in place of its own. Lanes lie along the depth, so nothing is transposed.
+template <class T, class Stored>
+void multiply_by_dots(const BlockProduct<T>& block, Matrix<Stored> b) {
+  for (int64_t first = 0; first < block.columns; first += kDotColumns) {
+    const int64_t columns = std::min(block.columns - first, kDotColumns);
+    for (int64_t row = 0; row < block.rows; ++row) {
+      const T* const a = block.a.at(row);
+      Vector<T> sums[kDotColumns] = {0, 0, 0, 0};
+      for_each_vector<T>(block.depth, [&](int64_t step, int64_t lanes) {
+        const auto left = Vector<T>::load(a + step, lanes);
+#pragma GCC unroll 4
+        for (int64_t j = 0; j < kDotColumns; ++j) {
+          const Stored* const column = b.at(0, first + std::min(j, columns - 1));
+          sums[j] = mul_add(left, Vector<T>::load(column + step, lanes), sums[j]);
+        }
+      });
+#pragma GCC unroll 4
+      for (int64_t j = 0; j < kDotColumns; ++j) {
+        if (j == columns) break;
+        const T addend = block.addend.data != nullptr ? *block.addend.at(row, first + j) : 0;
+        *block.result.at(row, first + j) = sums[j].sum_of_lanes() + addend;
+      }
+    }
+  }
+}
+
+/// Walks down the depth, and for each block of it down the rows, with that block of b in L2.
+template <class T>
+class PartMultiplier {
+ public:
+  PartMultiplier(const MatrixProduct& part, Method method)
+      : part_(part),
+        method_(method),
+        width_(padded<T>(part.columns)),
+        b_size_(method.kind == Method::kDots ? 0 : method.depth_block * width_),
+        a_size_(padded<T>(method.depth_block) * padded<T>(std::min(part.rows, kRowBlock))),
+        scratch_(b_size_ + a_size_ + width_ * (1 + rows_of_sums())) {}
+
+  void run() const {
+    const Matrix<const T> bias = prepare_bias();
+    int64_t step = 0;
+    do {
+      const int64_t depth = std::min(part_.depth - step, method_.depth_block);
+      const StoredMatrix stored_b = part_.b.from(step);
+      const Panels<T> b = prepare_b(stored_b, depth);
+      for (int64_t row = 0; row < part_.rows; row += kRowBlock) {
+        const int64_t rows = std::min(part_.rows - row, kRowBlock);
+        const Matrix<T> sums = sums_at(row);
+        const BlockProduct<T> block = {.rows = rows,
+                                       .columns = part_.columns,
+                                       .depth = depth,
+                                       .a = prepare_a(part_.a.from(row, step), rows, depth),
+                                       .b = b,
+                                       .result = sums,
+                                       .addend = step == 0 ? bias : sums,
+                                       .lookahead = a_after(row, step)};
+        if (method_.kind == Method::kDots) {
+          switch_stored<T>(stored_b.dtype,
+                           [&]<class Stored>() { multiply_by_dots(block, stored_b.as<Stored>()); });
+        } else {
+          multiply_block(block);
+        }
+        if (is_narrow() && step + depth == part_.depth) {
+          narrow<T>(sums, rows, part_.columns, part_.result.from(row));
+        }
+      }
+      step += depth;
+    } while (step < part_.depth);
+  }
+
+ private:
+  bool is_narrow() const { return !part_.result.holds<T>(); }
+  bool has_one_pass() const { return part_.depth <= method_.depth_block; }
+
+  int64_t rows_of_sums() const {
+    if (!is_narrow()) return 0;
+    return has_one_pass() ? std::min(part_.rows, kRowBlock) : part_.rows;
+  }
+
+  T* b_space() const { return scratch_.data(); }
+  T* a_space() const { return b_space() + b_size_; }
+  T* bias_space() const { return a_space() + a_size_; }
+
+  Matrix<T> sums_at(int64_t row) const {
+    if (!is_narrow()) return part_.result.as<T>().from(row);
+    return Matrix<T>{bias_space() + width_, width_}.from(has_one_pass() ? 0 : row);
+  }
+
+  Matrix<const T> prepare_bias() const {
+    const StoredMatrix& bias = part_.bias;
+    if (bias.data == nullptr || (bias.holds<T>() && bias.column_stride == 1)) return bias.as<T>();
+    return {widen(bias, 1, part_.columns, bias_space()).data, 0};
+  }
+
+  Panels<T> prepare_b(const StoredMatrix& b, int64_t depth) const {
+    if (method_.kind == Method::kDots) return nullptr;
+    if (is_readable_by_vectors<T>(b, part_.columns) &&
+        (method_.kind == Method::kStreamedTiles || is_resident<T>(depth, b.row_stride))) {
+      return b.as<T>();
+    }
+    return pack_panels(b, depth, part_.columns, b_space());
+  }
+
+  Matrix<const T> prepare_a(const StoredMatrix& a, int64_t rows, int64_t depth) const {
+    const bool is_dots = method_.kind == Method::kDots;
+    if (a.holds<T>() && (a.column_stride == 1 || !is_dots)) return a.as<T>();
+    if (a.column_stride == 1 || is_dots) return widen(a, rows, depth, a_space());
+    return widen(a.transposed(), depth, rows, a_space()).transposed();
+  }
+
+  /// The block of a that follows the one at `row` and `step`.
+  Lookahead a_after(int64_t row, int64_t step) const {
+    if (is_resident<T>(part_.rows, part_.depth)) return {};
+    row += kRowBlock;
+    if (row >= part_.rows) {
+      row = 0;
+      step += method_.depth_block;
+    }
+    if (step >= part_.depth) return {};
+    return Lookahead::of(part_.a.from(row, step), std::min(part_.rows - row, kRowBlock),
+                         std::min(part_.depth - step, method_.depth_block));
+  }
+
+  const MatrixProduct& part_;
+  Method method_;
+  int64_t width_;
+  int64_t b_size_;
+  int64_t a_size_;
+  Scratch<T> scratch_;
+};
+
+}  // namespace
+
+template <class T>
+Method Method::of(const MatrixProduct& product) {
+  const auto blocks_of = [depth = product.depth](int64_t most) {
+    return depth <= most ? depth : padded<T>(divide_up(depth, divide_up(depth, most)));
+  };
+  const StoredMatrix& b = product.b;
+  if (product.rows <= kDotRows && b.row_stride == 1 &&
+      product.depth >= product.rows * Vector<T>::kLanes) {
+    return {kDots, blocks_of(kDotDepth)};
+  }
+  if (product.rows <= kStreamedRows && b.column_stride == 1 &&
+      !is_resident<T>(kDepthBytes / sizeof(T), product.columns)) {
+    return {kStreamedTiles, blocks_of(kStreamedDepth)};
+  }
+  return {kTiles, blocks_of(kDepthBytes / sizeof(T))};
+}
+
+template <class T>
+int64_t Method::most_columns() const {
+  const auto column_bytes = static_cast<int64_t>(depth_block * sizeof(T));
+  if (kind == kDots || column_bytes * kMostColumns <= kPackedBytes) return kMostColumns;
+  return kPackedBytes / column_bytes & -Vector<T>::kLanes;
+}
+
+template <class T>
+void multiply_part(const MatrixProduct& part, Method method) {
+  PartMultiplier<T>(part, method).run();
+}
+
+template Method Method::of<float>(const MatrixProduct&);
+template Method Method::of<double>(const MatrixProduct&);
+template int64_t Method::most_columns<float>() const;
+template int64_t Method::most_columns<double>() const;
+template void multiply_part<float>(const MatrixProduct&, Method);
+template void multiply_part<double>(const MatrixProduct&, Method);
+
+}  // namespace wherry::cpu::WHERRY_TARGET

@@ -1,0 +1,184 @@
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "cpu/dtypes.h"
+#include "tests/cpu/harness.h"
+
+namespace wherry::cpu::testing {
+namespace {
+
+constexpr WherryDtype kFloating[] = {kWherryFloat32, kWherryFloat64, kWherryFloat16,
+                                     kWherryBFloat16};
+
+enum class Layout { kRows, kColumns, kGaps, kRepeated };
+
+Array random_matrix(WherryDtype dtype, int64_t rows, int64_t columns, Layout layout) {
+  switch (layout) {
+    case Layout::kRows:
+      return Array::random(dtype, {rows, columns});
+    case Layout::kColumns:
+      return Array::random(dtype, {columns, rows}).transposed(0, 1);
+    case Layout::kGaps:
+      return Array::random(dtype, {rows, 2 * columns + 1}).sliced(1, 1, columns, 2);
+    default:
+      return Array::random(dtype, {1, 1}).broadcast({rows, columns});
+  }
+}
+
+Array result_for(const Array& a, const Array& b) {
+  Shape shape = a.shape;
+  shape.back() = b.shape.back();
+  return {a.dtype, shape};
+}
+
+std::vector<double> naive_product(const Array& a, const Array& b, const Array& bias) {
+  const int64_t rows = a.shape[a.shape.size() - 2];
+  const int64_t depth = a.shape.back();
+  const int64_t columns = b.shape.back();
+  const std::vector<double> left = a.values();
+  const std::vector<double> right = b.values();
+  std::vector<double> result(result_for(a, b).count());
+  for (int64_t index = 0; index < std::ssize(result); ++index) {
+    const int64_t row = index / columns;
+    const double* const x = left.data() + row * depth;
+    const double* const y = right.data() + row / rows * depth * columns;
+    const int64_t column = index % columns;
+    long double sum = bias.memory ? bias[column] : 0;
+    for (int64_t step = 0; step < depth; ++step) sum += x[step] * y[step * columns + column];
+    result[index] = static_cast<double>(sum);
+  }
+  return result;
+}
+
+/// Allows one rounding to the dtype, and the error of a sum in the wide dtype.
+void check_product(const Array& a, const Array& b, const Array& bias = {}) {
+  const std::vector<double> expected = naive_product(a, b, bias);
+  const double wide = epsilon(a.dtype == kWherryFloat64 ? a.dtype : kWherryFloat32);
+  const double sum_error = 4 * wide * static_cast<double>(a.shape.back() + 1);
+  const double tolerance = std::max(epsilon(a.dtype), 32 * wide);
+  on_each_target([&] {
+    const Array result = result_for(a, b);
+    expect_same_bits_on_any_threads("matmul", {a, b, bias}, {result});
+    expect_close(result, expected, tolerance, sum_error / tolerance);
+  });
+}
+
+void check_layouts(WherryDtype dtype, int64_t rows, int64_t depth, int64_t columns,
+                   const std::vector<Layout>& layouts = {Layout::kRows, Layout::kColumns}) {
+  for (const Layout left : layouts) {
+    for (const Layout right : layouts) {
+      SCOPED_TRACE(::testing::Message() << "depth " << depth << ", layouts "
+                                        << static_cast<int>(left) << static_cast<int>(right));
+      check_product(random_matrix(dtype, rows, depth, left),
+                    random_matrix(dtype, depth, columns, right),
+                    left == right ? Array() : Array::random(dtype, {columns}));
+    }
+  }
+}
+
+TEST(Matmul, EverySizeOfTile) {
+  for (const WherryDtype dtype : {kWherryFloat32, kWherryFloat64}) {
+    for (int64_t rows = 1; rows <= 9; ++rows) {
+      for (const int64_t columns : {1, 2, 3, 8, 10, 16, 17, 32, 47, 48, 65}) {
+        check_layouts(dtype, rows, 5, columns);
+      }
+    }
+  }
+}
+
+TEST(Matmul, EveryDtypeAndLayout) {
+  const std::vector layouts = {Layout::kRows, Layout::kColumns, Layout::kGaps, Layout::kRepeated};
+  for (const WherryDtype dtype : kFloating) {
+    check_layouts(dtype, 19, 37, 21, layouts);
+    check_layouts(dtype, 1, 37, 21, layouts);
+    check_layouts(dtype, 19, 37, 1, layouts);
+    check_layouts(dtype, 3, 1, 5, layouts);
+  }
+}
+
+TEST(Matmul, CrossesEveryBlockAndIsSharedAmongThreads) {
+  for (const WherryDtype dtype : {kWherryFloat32, kWherryFloat64, kWherryBFloat16}) {
+    check_layouts(dtype, 101, 401, 50);
+    check_layouts(dtype, 1030, 17, 49);
+    check_layouts(dtype, 18, 13, 2100);
+  }
+  check_layouts(kWherryFloat32, 17, 384, 400);
+}
+
+TEST(Matmul, FewRowsOrOneColumn) {
+  for (const WherryDtype dtype : {kWherryFloat32, kWherryFloat64, kWherryFloat16}) {
+    check_layouts(dtype, 1, 400, 320);
+    check_layouts(dtype, 4, 2100, 35);
+    check_layouts(dtype, 9, 70, 133);
+    check_layouts(dtype, 301, 400, 1);
+  }
+}
+
+TEST(Matmul, GreatDepth) {
+  for (const WherryDtype dtype : {kWherryFloat32, kWherryFloat64, kWherryBFloat16}) {
+    check_layouts(dtype, 1, 70001, 1);
+    check_layouts(dtype, 9, 6200, 5);
+  }
+}
+
+TEST(Matmul, HalfTypesRoundOnce) {
+  // A sum kept in the half type would stop growing long before the end.
+  for (const WherryDtype dtype : {kWherryFloat16, kWherryBFloat16}) {
+    const Array one(dtype, {1, 1}, {1});
+    const Array result(dtype, {20, 20});
+    on_each_target([&] {
+      launch("matmul", {one.broadcast({20, 3584}), one.broadcast({3584, 20}), {}}, {result});
+      expect_close(result, std::vector<double>(400, 3584), 0);
+    });
+  }
+}
+
+TEST(Matmul, Batches) {
+  for (const WherryDtype dtype : {kWherryFloat32, kWherryFloat16, kWherryInt32}) {
+    const Array a = Array::random(dtype, {3, 2, 40, 60}).transposed(0, 1);
+    const Array b = Array::random(dtype, {3, 50, 60}).transposed(1, 2).broadcast({2, 3, 60, 50});
+    check_product(a, b, Array::random(dtype, {50}));
+    check_product(a, b.sliced(3, 0, 1), Array::random(dtype, {1}));
+  }
+  check_product(Array::random(kWherryFloat32, {3, 70, 80}),
+                Array::random(kWherryFloat32, {3, 80, 90}));
+}
+
+TEST(Matmul, NoDepthGivesTheBias) {
+  for (const WherryDtype dtype : {kWherryFloat32, kWherryBFloat16, kWherryInt64}) {
+    check_layouts(dtype, 11, 0, 19);
+    check_layouts(dtype, 11, 0, 1);
+  }
+}
+
+TEST(Matmul, NonFiniteValuesStayInTheirRowAndColumn) {
+  for (const int64_t rows : {2, 11}) {
+    const Array a = Array::random(kWherryFloat32, {rows, 37});
+    const Array b = random_matrix(kWherryFloat32, 37, 19, Layout::kColumns);
+    a.set(37, std::numeric_limits<double>::quiet_NaN());
+    b.set(18, std::numeric_limits<double>::infinity());
+    check_product(a, b);
+  }
+}
+
+TEST(Matmul, IntegersWrap) {
+  for (const WherryDtype dtype : {kWherryUInt8, kWherryInt8, kWherryInt16, kWherryInt32}) {
+    const Array a = Array::random(dtype, {40, 30}, 0, 3e4);
+    const Array b = Array::random(dtype, {30, 30}, 0, 3e4);
+    for (const Array& right : {b, b.transposed(0, 1)}) {
+      const Array result(dtype, {40, 30});
+      expect_same_bits_on_any_threads("matmul", {a, right, {}}, {result});
+      expect_close(result, Array(dtype, {40, 30}, naive_product(a, right, {})).values(), 0);
+    }
+  }
+  const Array large(kWherryInt64, {1, 1}, {0x1p32 + 1});
+  const Array result(kWherryInt64, {1, 1});
+  launch("matmul", {large, large, {}}, {result});
+  EXPECT_EQ(result[0], 0x1p33 + 1);
+}
+
+}  // namespace
+}  // namespace wherry::cpu::testing
