@@ -37,13 +37,16 @@ class Operand {
   }
 
   /// Whether the elements lie in row-major order with no gaps.
-  bool is_dense() const {
+  bool is_dense() const { return dense_count() >= 0; }
+
+  /// The count of a dense operand, and -1 for any other.
+  int64_t dense_count() const {
     int64_t count = 1;
     for (int axis = rank() - 1; axis >= 0; --axis) {
-      if (stride(axis) != count && size(axis) != 1) return false;
+      if (stride(axis) != count && size(axis) != 1) return -1;
       count *= size(axis);
     }
-    return true;
+    return count;
   }
 
  private:

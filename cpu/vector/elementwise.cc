@@ -1,0 +1,189 @@
+#include "cpu/vector/elementwise.h"
+
+#include "cpu/iterator.h"
+#include "cpu/pool.h"
+#include "cpu/scratch.h"
+#include "cpu/vector/copy.h"
+#include "cpu/vector/vector.h"
+
+namespace wherry::cpu::WHERRY_TARGET {
+namespace {
+
+constexpr int kMaxInputs = Iterator::kMaxOperands - 1;
+
+/// Rows at least this long are worth a call each. Shorter ones are gathered into one long row.
+constexpr int64_t kLongRow = 64;
+
+/// The inputs of a loop, which it applies to any number of elements.
+template <class T>
+class Inputs {
+ public:
+  explicit Inputs(int count) : count_(count) {}
+
+  void set_run(int input, const void* data) {
+    streams_[input] = {static_cast<const T*>(data), kLanes};
+  }
+
+  void set_scalar(int input, const void* data, WherryDtype dtype) {
+    T value;
+    if (dtype == kDtypeOf<T>) {
+      value = *static_cast<const T*>(data);
+    } else {
+      convert(&value, kDtypeOf<T>, data, dtype, 1);
+    }
+    hold(input, value);
+  }
+
+  /// The tail goes through the same loop as a padded vector. This spends the inputs.
+  WHERRY_INLINE void apply(Loop<T> loop, T* output, int64_t count) {
+    const int64_t tail = count & (kLanes - 1);
+    const int64_t whole = count - tail;
+    if (whole > 0) loop(streams_, output, whole / kLanes);
+    if (tail == 0) return;
+    for (int i = 0; i < count_; ++i) {
+      if (streams_[i].step != 0) hold(i, Vector<T>::load(streams_[i].data + whole, tail));
+    }
+    alignas(64) T result[kLanes];
+    loop(streams_, result, 1);
+    Vector<T>::load(result).store(output + whole, tail);
+  }
+
+  /// These inputs from element `offset` on. They share the scalars.
+  void set_from(const Inputs& other, int64_t offset) {
+    for (int i = 0; i < count_; ++i) {
+      streams_[i] = other.streams_[i];
+      if (streams_[i].step != 0) streams_[i].data += offset;
+    }
+  }
+
+ private:
+  static constexpr int64_t kLanes = Vector<T>::kLanes;
+
+  WHERRY_INLINE void hold(int input, Vector<T> value) {
+    value.store(held_[input]);
+    streams_[input] = {held_[input], 0};
+  }
+
+  alignas(64) T held_[kMaxInputs][kLanes];
+  Stream<T> streams_[kMaxInputs];
+  int count_;
+};
+
+/// Whether a loop can read or write the plane's rows where they lie.
+template <class T>
+bool has_plain_rows(const Plane& plane) {
+  return plane.dtype == kDtypeOf<T> && plane.column_stride == 1;
+}
+
+template <class T>
+void run_tile(Loop<T> loop, int input_count, Iterator::Tile tile) {
+  const Plane output = tile.planes[0];
+  const int64_t count = tile.rows * tile.columns;
+  const Scratch<T> buffers(Iterator::kMaxOperands * Iterator::kTileSize);
+
+  // Whatever the loop cannot use where it lies goes through a dense buffer.
+  bool one_row = true;
+  for (int i = 0; i <= input_count; ++i) {
+    Plane& plane = tile.planes[i];
+    const bool usable = has_plain_rows<T>(plane) || (i > 0 && plane.column_stride == 0);
+    if (!usable || (tile.columns < kLongRow && !tile.is_one_row(plane))) {
+      const Plane buffer =
+          dense_plane(&buffers[i * Iterator::kTileSize], kDtypeOf<T>, tile.columns);
+      if (i > 0) copy_tile(buffer, plane, tile.rows, tile.columns);
+      plane = buffer;
+    }
+    one_row &= tile.is_one_row(plane);
+  }
+
+  Inputs<T> inputs(input_count);
+  for (int64_t row = 0; row < (one_row ? 1 : tile.rows); ++row) {
+    for (int i = 0; i < input_count; ++i) {
+      const Plane& plane = tile.planes[i + 1];
+      if (plane.column_stride == 0) {
+        inputs.set_scalar(i, plane.row(row), plane.dtype);
+      } else {
+        inputs.set_run(i, plane.row(row));
+      }
+    }
+    inputs.apply(loop, reinterpret_cast<T*>(tile.planes[0].row(row)),
+                 one_row ? count : tile.columns);
+  }
+  if (tile.planes[0].data != output.data) {
+    copy_tile(output, tile.planes[0], tile.rows, tile.columns);
+  }
+}
+
+template <class T>
+[[gnu::noinline]] void run_strided(Call call, Loop<T> loop, int64_t grain) {
+  const int count = call.input_count();
+  const auto input = [&](int i) { return call.input(std::min(i, count - 1)); };
+  const Operand operands[Iterator::kMaxOperands] = {call.output(), input(0), input(1), input(2),
+                                                    input(3)};
+  Iterator(std::span(operands, count + 1)).for_each_tile(grain, [&](const Iterator::Tile& tile) {
+    run_tile(loop, count, tile);
+  });
+}
+
+template <class T>
+[[gnu::noinline]] void run_in_parallel(Loop<T> loop, const Inputs<T>& inputs, int input_count,
+                                       T* output, int64_t count, int64_t grain) {
+  parallel_for(count, grain, [&](int64_t begin, int64_t end) {
+    Inputs<T> part(input_count);
+    part.set_from(inputs, begin);
+    part.apply(loop, output + begin, end - begin);
+  });
+}
+
+/// Builds no iterator if every operand is dense, of the compute dtype and whole, or is a scalar.
+template <class T>
+void run(Call call, Loop<T> loop, int64_t grain) {
+  if (loop == nullptr) fail(kWherryFailed, "the formula is not defined for this compute dtype");
+  const Operand output = call.output();
+  const int64_t count = output.dense_count();
+  if (count < 0 || output.dtype() != kDtypeOf<T>) return run_strided(call, loop, grain);
+
+  Inputs<T> inputs(call.input_count());
+  for (int i = 0; i < call.input_count(); ++i) {
+    const Operand input = call.input(i);
+    const int64_t own_count = input.dense_count();
+    if (own_count == 1) {
+      inputs.set_scalar(i, input.data(), input.dtype());
+    } else if (own_count == count && input.dtype() == kDtypeOf<T>) {
+      inputs.set_run(i, input.data());
+    } else {
+      return run_strided(call, loop, grain);
+    }
+  }
+  if (count < 2 * grain) return inputs.apply(loop, output.data<T>(), count);
+  run_in_parallel(loop, inputs, call.input_count(), output.data<T>(), count, grain);
+}
+
+[[gnu::noinline]] void refuse_zeros(Operand divisors, int64_t grain) {
+  Iterator({&divisors, 1}).for_each_tile(grain, [](const Iterator::Tile& tile) {
+    bool nonzero[Iterator::kTileSize];
+    copy_tile(dense_plane(nonzero, kWherryBool, tile.columns), tile.planes[0], tile.rows,
+              tile.columns);
+    if (std::memchr(nonzero, 0, tile.rows * tile.columns) != nullptr) {
+      fail(kWherryFailed, "ZeroDivisionError: integer division by zero");
+    }
+  });
+}
+
+}  // namespace
+
+WherryStatus run_elementwise(const WherryCall* call, const Elementwise& formula) noexcept try {
+  const Call launch(*call);
+  if (launch.integer(0) == kWherryFloat32) {
+    run(launch, formula.on_floats, formula.grain);
+  } else if (launch.integer(0) == kWherryFloat64) {
+    run(launch, formula.on_doubles, formula.grain);
+  } else {
+    if (formula.divides) refuse_zeros(launch.input(1), formula.grain);
+    run(launch, formula.on_integers, formula.grain);
+  }
+  return kWherryOk;
+} catch (...) {
+  return report_exception(call->message);
+}
+
+}  // namespace wherry::cpu::WHERRY_TARGET

@@ -1,0 +1,88 @@
+// A kernel for each formula, and another for each derivative that is fused.
+#include <array>
+#include <utility>
+
+#include "cpu/vector/elementwise.h"
+#include "cpu/vector/math.h"
+#include "formulas/list.h"
+
+namespace wherry::cpu::WHERRY_TARGET {
+namespace {
+
+using formulas::Types;
+
+enum class Pass { kForward, kBackward };
+
+template <class F, Pass Direction, class T, size_t... Index>
+WHERRY_INLINE void loop_over(const Stream<T>* inputs, T* output, int64_t vectors,
+                             std::index_sequence<Index...> /*inputs*/) {
+  using V = Vector<T>;
+  const T* data[] = {inputs[Index].data...};
+  const int64_t steps[] = {inputs[Index].step...};
+  for (const T* const end = output + vectors * V::kLanes; output != end; output += V::kLanes) {
+    if constexpr (Direction == Pass::kBackward) {
+      F::backward(V::load(data[Index])...).store(output);
+    } else if constexpr (F::kTypes == Types::kPredicate) {
+      where(F::forward(V::load(data[Index])...), V(1), V(0)).store(output);
+    } else {
+      F::forward(V::load(data[Index])...).store(output);
+    }
+    ((data[Index] += steps[Index]), ...);
+  }
+}
+
+template <class F, Pass Direction, class T>
+void loop(const Stream<T>* inputs, T* output, int64_t vectors) {
+  constexpr int kInputs = F::kArity + (Direction == Pass::kBackward ? 1 : 0);
+  loop_over<F, Direction>(inputs, output, vectors, std::make_index_sequence<kInputs>());
+}
+
+template <class F, Pass Direction>
+constexpr Elementwise describe() {
+  // Formulas that need floats are mostly the transcendental ones, which take longer per element.
+  Elementwise formula = {.grain = formulas::kRunsOnIntegers<F> ? 16384 : 4096,
+                         .divides = F::kDivides};
+  if constexpr (formulas::kRunsOnFloats<F>) {
+    formula.on_floats = loop<F, Direction, float>;
+    formula.on_doubles = loop<F, Direction, double>;
+  }
+  if constexpr (formulas::kRunsOnIntegers<F> && Direction == Pass::kForward) {
+    formula.on_integers = loop<F, Direction, int64_t>;
+  }
+  return formula;
+}
+
+template <class F, Pass Direction>
+WherryStatus formula_kernel(const WherryCall* call) {
+  static constexpr Elementwise kFormula = describe<F, Direction>();
+  return run_elementwise(call, kFormula);
+}
+
+template <class F>
+constexpr auto kBackwardName = [] {
+  constexpr std::string_view kSuffix = "_backward";
+  std::array<char, F::kName.size() + kSuffix.size() + 1> name = {};
+  std::copy(kSuffix.begin(), kSuffix.end(),
+            std::copy(F::kName.begin(), F::kName.end(), name.begin()));
+  return name;
+}();
+
+template <class... All>
+constexpr auto kernels_of(formulas::List<All...> /*list*/) {
+  std::array<WherryNamedKernel, (sizeof...(All) + ... + formulas::kHasBackwardKernel<All>)> kernels;
+  size_t count = 0;
+  const auto add = [&]<class F>(F /*formula*/) {
+    kernels[count++] = {F::kName.data(), formula_kernel<F, Pass::kForward>};
+    if constexpr (formulas::kHasBackwardKernel<F>) {
+      kernels[count++] = {kBackwardName<F>.data(), formula_kernel<F, Pass::kBackward>};
+    }
+  };
+  (add(All()), ...);
+  return kernels;
+}
+
+constexpr auto kKernels = kernels_of(formulas::All());
+WHERRY_REGISTER_KERNELS(kKernels);
+
+}  // namespace
+}  // namespace wherry::cpu::WHERRY_TARGET
