@@ -88,6 +88,12 @@ struct Vector {
     }
   }
 
+  /// This vector in the first `count` lanes, and `padding` in the others.
+  WHERRY_INLINE Vector padded(int64_t count, Vector padding) const {
+    if (__builtin_constant_p(count) && count == kLanes) return *this;
+    return where(Mask<T>::first(count), *this, padding);
+  }
+
   /// The same bits as lanes of another type of the same size.
   template <class Other>
   WHERRY_INLINE Vector<Other> as() const {
@@ -98,6 +104,7 @@ struct Vector {
   WHERRY_INLINE T sum_of_lanes() const { return hn::GetLane(hn::SumOfLanes(Tag(), raw)); }
   /// Unspecified if a lane is NaN.
   WHERRY_INLINE T max_of_lanes() const { return hn::GetLane(hn::MaxOfLanes(Tag(), raw)); }
+  WHERRY_INLINE T min_of_lanes() const { return hn::GetLane(hn::MinOfLanes(Tag(), raw)); }
 
   WHERRY_INLINE friend Vector operator+(Vector a, Vector b) { return hn::Add(a.raw, b.raw); }
   WHERRY_INLINE friend Vector operator-(Vector a, Vector b) { return hn::Sub(a.raw, b.raw); }

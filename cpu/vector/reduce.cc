@@ -1,0 +1,316 @@
+// Sums, products and extremes. Each pass reduces one axis pairwise, in an order that the shape and
+// strides alone decide.
+#include <cstdlib>
+#include <optional>
+
+#include "cpu/iterator.h"
+#include "cpu/pool.h"
+#include "cpu/scratch.h"
+#include "cpu/vector/copy.h"
+#include "cpu/vector/vector.h"
+#include "formulas/selection.h"
+
+namespace wherry::cpu::WHERRY_TARGET {
+namespace {
+
+struct Sum {
+  template <class T>
+  static constexpr T kIdentity = 0;
+  WHERRY_FORMULA auto combine(auto a, auto b) { return a + b; }
+  WHERRY_FORMULA auto across_lanes(auto x) { return x.sum_of_lanes(); }
+};
+
+struct Product {
+  template <class T>
+  static constexpr T kIdentity = 1;
+  WHERRY_FORMULA auto combine(auto a, auto b) { return a * b; }
+  template <class T>
+  WHERRY_FORMULA T across_lanes(Vector<T> x) {
+    T lanes[Vector<T>::kLanes];
+    x.store(lanes);
+    Vector<T> product = 1;
+    for (const T lane : lanes) product *= lane;
+    return product.first_lane();
+  }
+};
+
+template <bool Largest>
+struct Extreme {
+  template <class T, class Limits = std::numeric_limits<T>>
+  static constexpr T kIdentity = Limits::has_infinity ? (Largest ? -1 : 1) * Limits::infinity()
+                                 : Largest            ? Limits::min()
+                                                      : Limits::max();
+  WHERRY_FORMULA auto combine(auto a, auto b) {
+    return Largest ? formulas::Maximum::forward(a, b) : formulas::Minimum::forward(a, b);
+  }
+  template <class T>
+  WHERRY_FORMULA T across_lanes(Vector<T> x) {
+    if ((x != x).any()) return std::numeric_limits<T>::quiet_NaN();
+    return Largest ? x.max_of_lanes() : x.min_of_lanes();
+  }
+};
+
+/// The elements in a piece of work for one thread.
+constexpr int64_t kTaskSize = 16384;
+/// The most results that a task computes.
+constexpr int64_t kMaxWidth = 512;
+/// How many values an accumulator takes in turn before pairwise combination takes over.
+constexpr int64_t kChain = 16;
+
+/// The plane from `row` and `column` on.
+Plane corner(Plane plane, int64_t row, int64_t column) {
+  plane.data = plane.row(row) + column * plane.column_stride * size_of(plane.dtype);
+  return plane;
+}
+
+/// The loops of one operation, accumulating in T.
+template <class Op, class T>
+struct Loops {
+  using V = Vector<T>;
+  static constexpr int64_t kLanes = V::kLanes;
+  static constexpr T kIdentity = Op::template kIdentity<T>;
+  static constexpr int64_t kLeaf = 4 * kChain * kLanes;
+
+  static bool is_plain(const Plane& x) { return x.dtype == kDtypeOf<T> && x.column_stride == 1; }
+
+  WHERRY_INLINE static V leaf(const T* x, int64_t count) {
+    V total = kIdentity;
+    if (count >= 4 * kLanes) {
+      V totals[4] = {total, total, total, total};
+      for (; count >= 4 * kLanes; count -= 4 * kLanes, x += 4 * kLanes) {
+#pragma GCC unroll 4
+        for (int i = 0; i < 4; ++i) totals[i] = Op::combine(totals[i], V::load(x + i * kLanes));
+      }
+      total = Op::combine(Op::combine(totals[0], totals[1]), Op::combine(totals[2], totals[3]));
+    }
+    for_each_vector<T>(count, [&](int64_t i, int64_t lanes) {
+      total = Op::combine(total, V::load(x + i, lanes).padded(lanes, kIdentity));
+    });
+    return total;
+  }
+
+  [[gnu::noinline]] static V first_row(const Plane& x, int64_t columns) {
+    if (columns > kLeaf) {
+      const int64_t half = (columns / kLeaf + 1) / 2 * kLeaf;
+      return Op::combine(first_row(x, half), first_row(corner(x, 0, half), columns - half));
+    }
+    alignas(64) T buffer[kLeaf];
+    if (!is_plain(x)) copy_tile(dense_plane(buffer, kDtypeOf<T>, columns), x, 1, columns);
+    return leaf(is_plain(x) ? reinterpret_cast<const T*>(x.data) : buffer, columns);
+  }
+
+  /// One result for each row.
+  static void along_rows(const Plane& x, int64_t rows, int64_t columns, T* results) {
+    const auto* const data = reinterpret_cast<const T*>(x.data);
+    const bool is_leaf = is_plain(x) && columns <= kLeaf;
+    for (int64_t row = 0; row < rows; ++row) {
+      results[row] = Op::across_lanes(is_leaf ? leaf(data + row * x.row_stride, columns)
+                                              : first_row(corner(x, row, 0), columns));
+    }
+  }
+
+  /// One result for each column, written as whole vectors.
+  [[gnu::noinline]] static void along_columns(const Plane& x, int64_t rows, int64_t columns,
+                                              T* results) {
+    if (rows > kChain) {
+      const int64_t half = (rows / kChain + 1) / 2 * kChain;
+      alignas(64) T others[kMaxWidth];
+      along_columns(x, half, columns, results);
+      along_columns(corner(x, half, 0), rows - half, columns, others);
+      for (int64_t i = 0; i < columns; i += kLanes) {
+        Op::combine(V::load(results + i), V::load(others + i)).store(results + i);
+      }
+    } else if (is_plain(x)) {
+      for_each_vector<T>(columns, [&](int64_t i, int64_t lanes) {
+        const T* element = reinterpret_cast<const T*>(x.data) + i;
+        V even = kIdentity;
+        V odd = kIdentity;
+        for (int64_t row = 1; row < rows; row += 2, element += 2 * x.row_stride) {
+          even = Op::combine(even, V::load(element, lanes));
+          odd = Op::combine(odd, V::load(element + x.row_stride, lanes));
+        }
+        if (rows % 2 == 1) even = Op::combine(even, V::load(element, lanes));
+        Op::combine(even, odd).store(results + i);
+      });
+    } else {
+      const Scratch<T> buffer(rows * columns);
+      const Plane plain = dense_plane(buffer.data(), kDtypeOf<T>, columns);
+      copy_tile(plain, x, rows, columns);
+      along_columns(plain, rows, columns, results);
+    }
+  }
+};
+
+template <class T>
+struct Reducer {
+  void (*along_rows)(const Plane& x, int64_t rows, int64_t columns, T* results);
+  void (*along_columns)(const Plane& x, int64_t rows, int64_t columns, T* results);
+};
+
+struct Axis {
+  int64_t size;
+  int64_t from_stride;
+  int64_t to_stride;  ///< 0 if the axis is reduced.
+};
+
+/// Axes, innermost first.
+struct Axes {
+  int rank = 0;
+  Axis axes[kWherryMaxRank];
+
+  /// Adds an outer axis, or merges it with the last.
+  void push(Axis axis) {
+    Axis& last = axes[std::max(rank - 1, 0)];
+    if (rank > 0 && axis.from_stride == last.from_stride * last.size &&
+        axis.to_stride == last.to_stride * last.size) {
+      last.size *= axis.size;
+    } else {
+      axes[rank++] = axis;
+    }
+  }
+};
+
+int64_t pieces(int64_t count, int64_t piece) {
+  return count <= piece ? 1 : (count - 1) / piece + 1;
+}
+
+/// The reduction of one axis. A task takes `width` results along the innermost kept axis, and
+/// `depth` steps of the reduced one. Where that is not all of it, each part has results of its own.
+struct Pass {
+  Axis reduced;
+  Axes kept;
+  bool along_rows;
+  int64_t width;
+  int64_t depth;
+  int64_t parts;
+  int64_t result_count = 1;
+
+  void plan() {
+    if (kept.rank == 0) kept.push({1, 0, 0});
+    const Axis line = kept.axes[0];
+    for (int i = 0; i < kept.rank; ++i) result_count *= kept.axes[i].size;
+    along_rows =
+        line.from_stride == 0 ||
+        (reduced.from_stride != 0 && std::abs(reduced.from_stride) < std::abs(line.from_stride));
+    width = std::min(line.size, kMaxWidth);
+    depth = reduced.size;
+    if (width * depth > kTaskSize) {
+      if (along_rows) width = pieces(kTaskSize, depth);
+      // With results enough to share out, parts would only add a pass.
+      if (result_count < 64 * width) depth = std::min(depth, kTaskSize / width);
+    }
+    parts = pieces(reduced.size, depth);
+  }
+
+  template <class T>
+  void run(Reducer<T> reducer, const std::byte* from, WherryDtype dtype, T* to) const {
+    const Axis line = kept.axes[0];
+    const int64_t blocks = pieces(line.size, width);
+    const auto run_task = [&](int64_t block, int64_t part, int64_t outer) {
+      int64_t from_offset = block * width * line.from_stride + part * depth * reduced.from_stride;
+      T* target = to + block * width * line.to_stride + part * result_count;
+      for (int i = 1; outer != 0; outer /= kept.axes[i++].size) {
+        from_offset += outer % kept.axes[i].size * kept.axes[i].from_stride;
+        target += outer % kept.axes[i].size * kept.axes[i].to_stride;
+      }
+      auto* const source = const_cast<std::byte*>(from) + from_offset * size_of(dtype);
+      const int64_t count = std::min(width, line.size - block * width);
+      const int64_t steps = std::min(depth, reduced.size - part * depth);
+      alignas(64) T results[kMaxWidth];
+      if (along_rows) {
+        const Plane x = {source, line.from_stride, reduced.from_stride, dtype};
+        reducer.along_rows(x, count, steps, results);
+      } else {
+        const Plane x = {source, reduced.from_stride, line.from_stride, dtype};
+        reducer.along_columns(x, steps, count, results);
+      }
+      for (int64_t i = 0; i < count; ++i) target[i * line.to_stride] = results[i];
+    };
+    if (result_count == width && parts == 1) return run_task(0, 0, 0);
+    parallel_for(result_count / line.size * parts * blocks, pieces(kTaskSize, width * depth),
+                 [&](int64_t begin, int64_t end) {
+                   for (int64_t task = begin; task < end; ++task) {
+                     run_task(task % blocks, task / blocks % parts, task / blocks / parts);
+                   }
+                 });
+  }
+};
+
+/// Reduces the longest axis first, which leaves the least for later passes.
+template <class T>
+void reduce_axes(Reducer<T> reducer, const Axes& all, const std::byte* from, WherryDtype dtype,
+                 T* to) {
+  int longest = -1;
+  int reduced_count = 0;
+  for (int i = 0; i < all.rank; ++i) {
+    if (all.axes[i].to_stride != 0) continue;
+    if (reduced_count++ == 0 || all.axes[i].size > all.axes[longest].size) longest = i;
+  }
+  const Axis reduced = longest < 0 ? Axis{1, 0, 0} : all.axes[longest];
+
+  if (reduced_count <= 1) {
+    Pass last;
+    last.reduced = reduced;
+    for (int i = 0; i < all.rank; ++i) {
+      if (i != longest) last.kept.push(all.axes[i]);
+    }
+    last.plan();
+    if (last.parts == 1) return last.run(reducer, from, dtype, to);
+  }
+
+  // This pass writes dense partial results, which are the input of the next.
+  Pass pass;
+  pass.reduced = reduced;
+  Axes remaining;
+  int64_t stride = 1;
+  for (int i = 0; i < all.rank; ++i) {
+    if (i == longest) continue;
+    pass.kept.push({all.axes[i].size, all.axes[i].from_stride, stride});
+    remaining.push({all.axes[i].size, stride, all.axes[i].to_stride});
+    stride *= all.axes[i].size;
+  }
+  pass.plan();
+  if (pass.parts > 1) remaining.push({pass.parts, stride, 0});
+  const Scratch<T> partial(stride * pass.parts);
+  pass.run(reducer, from, dtype, partial.data());
+  reduce_axes(reducer, remaining, reinterpret_cast<std::byte*>(partial.data()), kDtypeOf<T>, to);
+}
+
+template <class T>
+[[gnu::noinline]] void reduce_in(Call call, Reducer<T> reducer, T identity) {
+  const Operand operands[] = {call.input(0), call.output()};
+  const Operand x = operands[0];
+  const Operand result = operands[1];
+  std::optional<Scratch<T>> wide;
+  if (result.dtype() != kDtypeOf<T>) wide.emplace(result.count());
+  T* const to = wide ? wide->data() : result.data<T>();
+
+  if (x.count() == 0) {
+    std::fill_n(to, result.count(), identity);
+  } else {
+    const Iterator iterator(operands);
+    Axes all;
+    for (const Iterator::Axis& axis : iterator.axes()) {
+      all.axes[all.rank++] = {axis.size, axis.strides[0], axis.strides[1]};
+    }
+    reduce_axes(reducer, all, x.data(), x.dtype(), to);
+  }
+  if (wide) convert(result.data(), result.dtype(), to, kDtypeOf<T>, result.count());
+}
+
+template <class Op>
+void reduce(Call call) {
+  switch_dtype(call.input(0).dtype(), [&]<class Stored>() {
+    using Own = Loops<Op, Wide<Stored>>;
+    reduce_in<Wide<Stored>>(call, {Own::along_rows, Own::along_columns}, Own::kIdentity);
+  });
+}
+
+constexpr WherryNamedKernel kKernels[] = {{"sum", kernel<reduce<Sum>>},
+                                          {"product", kernel<reduce<Product>>},
+                                          {"max", kernel<reduce<Extreme<true>>>},
+                                          {"min", kernel<reduce<Extreme<false>>>}};
+WHERRY_REGISTER_KERNELS(kKernels);
+
+}  // namespace
+}  // namespace wherry::cpu::WHERRY_TARGET
