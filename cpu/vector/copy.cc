@@ -11,9 +11,15 @@ namespace {
 
 constexpr int64_t kGrainBytes = 1 << 16;
 
+/// How a bool is read, since foreign memory may hold other bytes than 0 and 1.
+enum class Truth : std::uint8_t { kFalse };
+
 template <class To, class From>
 WHERRY_INLINE To convert_one(From value) {
-  if constexpr (std::is_floating_point_v<From> && !kIsFloating<To> && !std::is_same_v<To, bool>) {
+  if constexpr (std::is_same_v<From, Truth>) {
+    return static_cast<To>(value != Truth::kFalse);
+  } else if constexpr (std::is_floating_point_v<From> && !kIsFloating<To> &&
+                       !std::is_same_v<To, bool>) {
     // C++ leaves a value out of range undefined. This gives what PyTorch gives on x86.
     using Through = std::conditional_t<sizeof(To) < 8 && std::is_signed_v<To>, int32_t, int64_t>;
     constexpr auto kLowest = static_cast<From>(std::numeric_limits<Through>::min());
@@ -23,16 +29,9 @@ WHERRY_INLINE To convert_one(From value) {
   }
 }
 
-/// Bools are read as bytes, since foreign memory may hold other bytes than 0 and 1.
 template <class To, class From>
 [[gnu::noinline]] void convert_run(To* __restrict to, const From* __restrict from, int64_t count) {
-  const auto convert_at = [&](int64_t i) {
-    if constexpr (std::is_same_v<From, bool>) {
-      to[i] = static_cast<To>(std::min<uint8_t>(reinterpret_cast<const uint8_t*>(from)[i], 1));
-    } else {
-      to[i] = convert_one<To>(from[i]);
-    }
-  };
+  const auto convert_at = [&](int64_t i) { to[i] = convert_one<To>(from[i]); };
   // At -O2 the compiler vectorises only loops of a known length.
   constexpr int64_t kBatch = 32;
   int64_t done = 0;
@@ -61,6 +60,8 @@ void convert_typed(void* target, const void* source, int64_t count) {
   const auto* const from = static_cast<const From*>(source);
   if constexpr (std::is_same_v<To, From>) {
     std::memmove(to, from, count * sizeof(To));
+  } else if constexpr (std::is_same_v<From, bool> && !kIsHalf<To>) {
+    convert_run(to, static_cast<const Truth*>(source), count);
   } else if constexpr (!kIsHalf<To> && !kIsHalf<From>) {
     convert_run(to, from, count);
   } else if constexpr (std::is_same_v<To, float> || std::is_same_v<From, float>) {

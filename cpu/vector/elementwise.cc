@@ -24,10 +24,12 @@ class Inputs {
     streams_[input] = {static_cast<const T*>(data), kLanes};
   }
 
-  void set_scalar(int input, const void* data, WherryDtype dtype) {
+  WHERRY_INLINE void set_scalar(int input, const void* data, WherryDtype dtype) {
     T value;
     if (dtype == kDtypeOf<T>) {
       value = *static_cast<const T*>(data);
+    } else if (std::is_floating_point_v<T> && dtype == kWherryFloat64) {  // A Python number.
+      value = static_cast<T>(*static_cast<const double*>(data));
     } else {
       convert(&value, kDtypeOf<T>, data, dtype, 1);
     }

@@ -18,24 +18,32 @@ void forward(Call call) {
   W* const means = call.output(1).data<W>();
   W* const inverse_deviations = call.output(2).data<W>();
 
-  for_each_row(input, [=, first = input.data<T>()](int64_t row) {
-    const T* const x = first + row * n;
-    const auto load = [&](int64_t i, int64_t lanes) { return V::load(x + i, lanes); };
-    const W mean = sum_over<W>(n, load) / static_cast<W>(n);
-    // The row is in cache by now, and a second pass is free of the cancellation in E[x^2] - mean^2.
-    const W squares = sum_over<W>(n, [&](int64_t i, int64_t lanes) {
-      const V centred = load(i, lanes) - mean;
-      return centred * centred;
-    });
-    const W inverse_deviation = 1 / std::sqrt(squares / static_cast<W>(n) + epsilon);
-    means[row] = mean;
-    inverse_deviations[row] = inverse_deviation;
-    for_each_vector<W>(n, [&](int64_t i, int64_t lanes) {
-      V y = (load(i, lanes) - mean) * inverse_deviation;
-      if (weight != nullptr) y *= V::load(weight + i, lanes);
-      if (bias != nullptr) y += V::load(bias + i, lanes);
-      y.store(result + row * n + i, lanes);
-    });
+  for_each_batch(input, [=, x = input.data<T>()](int64_t first, int64_t rows) {
+    const auto load = [&](int64_t row, int64_t i, int64_t lanes) {
+      return V::load(x + row * n + i, lanes);
+    };
+    for (int64_t row = first; row < first + rows; ++row) {
+      means[row] = sum_over<W>(n, [&](int64_t i, int64_t lanes) { return load(row, i, lanes); }) /
+                   static_cast<W>(n);
+    }
+    // The rows are in cache by now, and a second pass avoids the cancellation in E[x^2] - mean^2.
+    for (int64_t row = first; row < first + rows; ++row) {
+      const W squares = sum_over<W>(n, [&](int64_t i, int64_t lanes) {
+        const V centred = load(row, i, lanes) - means[row];
+        return centred * centred;
+      });
+      inverse_deviations[row] = 1 / std::sqrt(squares / static_cast<W>(n) + epsilon);
+    }
+    for (int64_t row = first; row < first + rows; ++row) {
+      const V mean = means[row];
+      const V inverse_deviation = inverse_deviations[row];
+      for_each_vector<W>(n, [&](int64_t i, int64_t lanes) {
+        V y = (load(row, i, lanes) - mean) * inverse_deviation;
+        if (weight != nullptr) y *= V::load(weight + i, lanes);
+        if (bias != nullptr) y += V::load(bias + i, lanes);
+        y.store(result + row * n + i, lanes);
+      });
+    }
   });
 }
 

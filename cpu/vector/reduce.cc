@@ -100,7 +100,8 @@ struct Loops {
   }
 
   /// One result for each row.
-  static void along_rows(const Plane& x, int64_t rows, int64_t columns, T* results) {
+  [[gnu::noinline]] static void along_rows(const Plane& x, int64_t rows, int64_t columns,
+                                           T* results) {
     const auto* const data = reinterpret_cast<const T*>(x.data);
     const bool is_leaf = is_plain(x) && columns <= kLeaf;
     for (int64_t row = 0; row < rows; ++row) {
@@ -109,7 +110,7 @@ struct Loops {
     }
   }
 
-  /// One result for each column, written as whole vectors.
+  /// One result for each column, of which there are at most kMaxWidth.
   [[gnu::noinline]] static void along_columns(const Plane& x, int64_t rows, int64_t columns,
                                               T* results) {
     if (rows > kChain) {
@@ -117,9 +118,10 @@ struct Loops {
       alignas(64) T others[kMaxWidth];
       along_columns(x, half, columns, results);
       along_columns(corner(x, half, 0), rows - half, columns, others);
-      for (int64_t i = 0; i < columns; i += kLanes) {
-        Op::combine(V::load(results + i), V::load(others + i)).store(results + i);
-      }
+      for_each_vector<T>(columns, [&](int64_t i, int64_t lanes) {
+        Op::combine(V::load(results + i, lanes), V::load(others + i, lanes))
+            .store(results + i, lanes);
+      });
     } else if (is_plain(x)) {
       for_each_vector<T>(columns, [&](int64_t i, int64_t lanes) {
         const T* element = reinterpret_cast<const T*>(x.data) + i;
@@ -130,7 +132,7 @@ struct Loops {
           odd = Op::combine(odd, V::load(element + x.row_stride, lanes));
         }
         if (rows % 2 == 1) even = Op::combine(even, V::load(element, lanes));
-        Op::combine(even, odd).store(results + i);
+        Op::combine(even, odd).store(results + i, lanes);
       });
     } else {
       const Scratch<T> buffer(rows * columns);
@@ -277,7 +279,7 @@ void reduce_axes(Reducer<T> reducer, const Axes& all, const std::byte* from, Whe
 }
 
 template <class T>
-[[gnu::noinline]] void reduce_in(Call call, Reducer<T> reducer, T identity) {
+[[gnu::noinline]] void reduce_in_passes(Call call, Reducer<T> reducer, T identity) {
   const Operand operands[] = {call.input(0), call.output()};
   const Operand x = operands[0];
   const Operand result = operands[1];
@@ -298,12 +300,43 @@ template <class T>
   if (wide) convert(result.data(), result.dtype(), to, kDtypeOf<T>, result.count());
 }
 
+/// Planning passes costs more than a small reduction does. This takes a small dense x whose last
+/// axes, or first axes, are the reduced ones, and returns false for any other.
+template <class Own, class T>
+bool reduce_directly(Operand x, Operand result) {
+  const int64_t count = x.dense_count();
+  if (count <= 0 || count > kTaskSize || result.dtype() != kDtypeOf<T>) return false;
+  int64_t outer = 1;
+  int64_t reduced = 1;
+  int64_t inner = 1;
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    if (x.size(axis) == result.size(axis)) {
+      (reduced == 1 ? outer : inner) *= x.size(axis);
+    } else {
+      if (inner > 1) return false;
+      reduced *= x.size(axis);
+    }
+  }
+  if (inner == 1) {
+    Own::along_rows(dense_plane(x.data(), x.dtype(), reduced), outer, reduced, result.data<T>());
+  } else if (outer == 1 && inner <= kMaxWidth) {
+    Own::along_columns(dense_plane(x.data(), x.dtype(), inner), reduced, inner, result.data<T>());
+  } else {
+    return false;
+  }
+  return true;
+}
+
+template <class Op, class T>
+void reduce_as(Call call) {
+  using Own = Loops<Op, T>;
+  if (reduce_directly<Own, T>(call.input(0), call.output())) return;
+  reduce_in_passes<T>(call, {Own::along_rows, Own::along_columns}, Own::kIdentity);
+}
+
 template <class Op>
 void reduce(Call call) {
-  switch_dtype(call.input(0).dtype(), [&]<class Stored>() {
-    using Own = Loops<Op, Wide<Stored>>;
-    reduce_in<Wide<Stored>>(call, {Own::along_rows, Own::along_columns}, Own::kIdentity);
-  });
+  switch_dtype(call.input(0).dtype(), [&]<class Stored>() { reduce_as<Op, Wide<Stored>>(call); });
 }
 
 constexpr WherryNamedKernel kKernels[] = {{"sum", kernel<reduce<Sum>>},

@@ -10,16 +10,32 @@ namespace wherry::cpu::WHERRY_TARGET {
 /// The number of rows that are worth a thread's while. Even an empty row has a cost.
 inline int64_t row_grain(int64_t columns) { return 4096 / (columns + 32) + 1; }
 
-/// Calls `body(row)` for each row of a matrix, on any threads.
+/// A row's statistics are one long chain of dependent instructions. Taking each step for a batch of
+/// rows before the next lets the processor overlap them: short rows go up to twice as fast.
+constexpr int64_t kMaxBatch = 16;
+
+/// As many rows as stay in the first-level cache.
+inline int64_t batch_size(int64_t columns) { return std::min(kMaxBatch, 2048 / (columns + 1) + 1); }
+
+/// Calls `body(first_row, rows)` for batches that cover a matrix, on any threads.
 template <class Body>
-void for_each_row(Operand matrix, const Body& body) {
+void for_each_batch(Operand matrix, const Body& body) {
+  const int64_t size = batch_size(matrix.size(1));
   parallel_for(
       matrix.size(0), row_grain(matrix.size(1)),
       [&](int64_t begin, int64_t end) __attribute__((noinline, flatten)) {
         // A local copy stays in registers, where stores cannot alias its captures.
         const Body local = body;
-        for (int64_t row = begin; row < end; ++row) local(row);
+        for (int64_t row = begin; row < end; row += size) local(row, std::min(size, end - row));
       });
+}
+
+/// The same with `body(row)`, for rows whose work is not such a chain.
+template <class Body>
+void for_each_row(Operand matrix, const Body& body) {
+  for_each_batch(matrix, [body](int64_t first, int64_t rows) {
+    for (int64_t row = first; row < first + rows; ++row) body(row);
+  });
 }
 
 /// `count` rounded up to whole vectors.

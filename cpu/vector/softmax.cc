@@ -28,51 +28,67 @@ struct LogSumExp {
   W maximum;
   W rest;
 
-  template <class T>
-  WHERRY_INLINE static LogSumExp of(const T* x, int64_t count) {
-    const W maximum = row_maximum(x, count);
-    const W total = sum_over<W>(count, [&](int64_t i, int64_t lanes) {
-      return (Vector<W>::load(x + i, lanes) - maximum).exp();
-    });
-    return {maximum, Vector<W>(total).log().first_lane()};
-  }
-
   WHERRY_INLINE auto log_probability(auto x) const { return (x - maximum) - rest; }
 };
+
+/// For a batch of rows of `n` elements.
+template <class T, class W>
+WHERRY_INLINE void log_sum_exp(const T* x, int64_t rows, int64_t n, LogSumExp<W>* results) {
+  using V = Vector<W>;
+  W totals[kMaxBatch] = {};
+  for (int64_t row = 0; row < rows; ++row) results[row].maximum = row_maximum(x + row * n, n);
+  for (int64_t row = 0; row < rows; ++row) {
+    totals[row] = sum_over<W>(n, [&](int64_t i, int64_t lanes) {
+      return (V::load(x + row * n + i, lanes) - results[row].maximum).exp();
+    });
+  }
+  for (int64_t row = 0; row < rows; row += V::kLanes) {
+    V::load(totals + row).log().store(totals + row);
+  }
+  for (int64_t row = 0; row < rows; ++row) results[row].rest = totals[row];
+}
 
 template <class T, class W = Wide<T>, class V = Vector<W>>
 void log_softmax_rows(Operand input, T* output) {
   const int64_t n = input.size(1);
-  for_each_row(input, [=, first = input.data<T>()](int64_t row) {
-    const T* const x = first + row * n;
-    const auto normaliser = LogSumExp<W>::of(x, n);
-    for_each_vector<W>(n, [&](int64_t i, int64_t lanes) {
-      normaliser.log_probability(V::load(x + i, lanes)).store(output + row * n + i, lanes);
-    });
+  for_each_batch(input, [=, all = input.data<T>()](int64_t first, int64_t rows) {
+    LogSumExp<W> normalisers[kMaxBatch];
+    log_sum_exp(all + first * n, rows, n, normalisers);
+    for (int64_t row = 0, start = first * n; row < rows; ++row, start += n) {
+      const LogSumExp<W> normaliser = normalisers[row];
+      for_each_vector<W>(n, [&](int64_t i, int64_t lanes) {
+        normaliser.log_probability(V::load(all + start + i, lanes))
+            .store(output + start + i, lanes);
+      });
+    }
   });
 }
 
 template <class T, class W = Wide<T>, class V = Vector<W>>
 void softmax_rows(Operand input, T* output) {
-  const auto rows = [=](int64_t begin, int64_t end) __attribute__((noinline, flatten)) {
-    const int64_t n = input.size(1);
-    const Scratch<W> scratch(padded_count<W>(n));
-    W* const exponentials = scratch.data();
-    const T* x = input.data<T>() + begin * n;
-    T* y = output + begin * n;
-    for (int64_t row = begin; row < end; ++row, x += n, y += n) {
-      const V maximum = row_maximum(x, n);
-      const V scale = 1 / sum_over<W>(n, [&](int64_t i, int64_t lanes) {
-                        const V exponential = (V::load(x + i, lanes) - maximum).exp();
-                        exponential.store(exponentials + i);
-                        return exponential;
-                      });
-      for_each_vector<W>(n, [&](int64_t i, int64_t lanes) {
-        (V::load(exponentials + i) * scale).store(y + i, lanes);
+  const int64_t n = input.size(1);
+  const int64_t width = padded_count<W>(n);
+  for_each_batch(input, [=, all = input.data<T>()](int64_t first, int64_t rows) {
+    const T* const x = all + first * n;
+    const Scratch<W> exponentials(rows * width);
+    W maxima[kMaxBatch];
+    W totals[kMaxBatch];
+    for (int64_t row = 0; row < rows; ++row) maxima[row] = row_maximum(x + row * n, n);
+    for (int64_t row = 0; row < rows; ++row) {
+      totals[row] = sum_over<W>(n, [&](int64_t i, int64_t lanes) {
+        const V exponential = (V::load(x + row * n + i, lanes) - maxima[row]).exp();
+        exponential.store(&exponentials[row * width + i]);
+        return exponential;
       });
     }
-  };
-  parallel_for(input.size(0), row_grain(input.size(1)), rows);
+    for (int64_t row = 0; row < rows; ++row) {
+      const V scale = 1 / totals[row];
+      for_each_vector<W>(n, [&](int64_t i, int64_t lanes) {
+        (V::load(&exponentials[row * width + i]) * scale)
+            .store(output + (first + row) * n + i, lanes);
+      });
+    }
+  });
 }
 
 void softmax(Call call) {
@@ -126,11 +142,13 @@ void cross_entropy(Call call) {
     using W = Wide<T>;
     W* const losses = call.output(0).data<W>();
     auto* const normalisers = call.output(1).data<LogSumExp<W>>();
-    for_each_row(logits, [=, first = logits.data<T>()](int64_t row) {
-      const T* const x = first + row * n;
-      const auto normaliser = normalisers[row] = LogSumExp<W>::of(x, n);
-      const int64_t target = targets[row];
-      losses[row] = target == ignored ? 0 : 0 - normaliser.log_probability(W(x[target]));
+    for_each_batch(logits, [=, x = logits.data<T>()](int64_t first, int64_t rows) {
+      log_sum_exp(x + first * n, rows, n, normalisers + first);
+      for (int64_t row = first; row < first + rows; ++row) {
+        const int64_t target = targets[row];
+        losses[row] =
+            target == ignored ? 0 : 0 - normalisers[row].log_probability(W(x[row * n + target]));
+      }
     });
   });
 }

@@ -68,6 +68,12 @@ struct Vector {
       return hn::MaskedLoad(Mask<T>::first(count).raw, Tag(), from);
     } else {
       if (count == kLanes) return load(from);
+      if constexpr (HWY_TARGET == HWY_AVX2 && std::is_same_v<Stored, T> && sizeof(T) >= 4) {
+        // Within one page nothing can fault, and reloading a padded buffer stalls for 20 cycles.
+        if (count > 0 && reinterpret_cast<std::uintptr_t>(from) % 4096 <= 4096 - sizeof(Raw)) {
+          return hn::MaskedLoad(Mask<T>::first(count).raw, Tag(), from);
+        }
+      }
       Stored padded[kLanes] = {};
       copy_few(from, padded, count);
       return load(padded);
