@@ -24,5 +24,6 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   wherry_add_cpu_target(avx2 ${avx2})
   wherry_add_cpu_target(avx512 ${avx2} -mavx512f -mavx512vl -mavx512dq -mavx512bw -mavx512cd)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
-  wherry_add_cpu_target(neon -DHWY_COMPILE_ONLY_STATIC -march=armv8-a)
+  # Highway marks its NEON functions +crypto, and callers must match. No kernel uses AES or SHA.
+  wherry_add_cpu_target(neon -DHWY_COMPILE_ONLY_STATIC -march=armv8-a+crypto)
 endif()
