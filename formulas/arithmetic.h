@@ -90,7 +90,8 @@ struct FloorDivide : Formula<2, Types::kNumeric> {
     const auto rest = math::fmod(a, b);
     const auto whole = math::round((a - rest) / b);
     const auto floored = where((rest != 0) & ((rest < 0) ^ (b < 0)), whole - 1, whole);
-    return where(b == 0, a / b, floored);
+    const auto quotient = a / b;  // A zero result takes its sign.
+    return where(b == 0, quotient, where(floored == 0, 0 * quotient, floored));
   }
 };
 

@@ -42,12 +42,12 @@ struct IsNan : Formula<1, Types::kPredicate> {
 
 struct IsInf : Formula<1, Types::kPredicate> {
   static constexpr std::string_view kName = "isinf";
-  WHERRY_FORMULA auto forward(auto x) { return (x - x != 0) & ~math::isnan(x); }
+  WHERRY_FORMULA auto forward(auto x) { return (0 * x != 0) & ~math::isnan(x); }
 };
 
 struct IsFinite : Formula<1, Types::kPredicate> {
   static constexpr std::string_view kName = "isfinite";
-  WHERRY_FORMULA auto forward(auto x) { return x - x == 0; }
+  WHERRY_FORMULA auto forward(auto x) { return 0 * x == 0; }
 };
 
 struct LogicalNot : Formula<1, Types::kPredicate> {

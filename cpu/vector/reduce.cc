@@ -45,7 +45,7 @@ struct Extreme {
   }
   template <class T>
   WHERRY_FORMULA T across_lanes(Vector<T> x) {
-    if ((x != x).any()) return std::numeric_limits<T>::quiet_NaN();
+    if (math::isnan(x).any()) return std::numeric_limits<T>::quiet_NaN();
     return Largest ? x.max_of_lanes() : x.min_of_lanes();
   }
 };

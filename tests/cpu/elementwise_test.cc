@@ -129,6 +129,19 @@ TEST(Elementwise, BinaryFormulasOnSpecialValues) {
   });
 }
 
+TEST(Elementwise, FloorDivisionAndClassesOfSpecialValues) {
+  const Array a(kWherryFloat64, {6}, {-1, 1, 0, kInfinity, -kInfinity, kNan});
+  const Array b(kWherryFloat64, {6}, {-3, 0.1, -2, 0, 1, 1});
+  on_each_target([&] {
+    const Array quotient = compute("floor_divide", {a, b}, a.dtype);
+    expect_close(quotient, {0, 9, 0, kInfinity, kNan, kNan}, 0);
+    EXPECT_FALSE(std::signbit(quotient[0]));
+    EXPECT_TRUE(std::signbit(quotient[2]));
+    expect_close(compute("isinf", {a}, kWherryFloat32), {0, 0, 0, 1, 1, 0}, 0);
+    expect_close(compute("isfinite", {a}, kWherryFloat32), {1, 1, 1, 0, 0, 0}, 0);
+  });
+}
+
 TEST(Elementwise, BackwardKernelsMatchFiniteDifferences) {
   on_each_target([] {
     const Array x = Array::random(kWherryFloat64, {37}, -4, 4);

@@ -3,7 +3,10 @@
 
 #include <dlfcn.h>
 #include <gtest/gtest.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
+#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -44,6 +47,26 @@ TEST(Targets, TheEnvironmentChoosesOrIsRefused) {
     expect(std::string(target), 0, "runs " + std::string(target));
   }
   expect("avx9", kWherryFailed, "WHERRY_CPU_TARGET is 'avx9', but .* portable");
+}
+
+TEST(Targets, TailsStopAtTheEndOfAPage) {
+  const int64_t page = sysconf(_SC_PAGESIZE);
+  auto* const memory = static_cast<char*>(
+      mmap(nullptr, 2 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  ASSERT_EQ(mprotect(memory + page, page, PROT_NONE), 0);
+  const int64_t stride = 1;
+  const WherryAttribute dtype = {kWherryFloat32};
+  for (const std::string_view target : available_targets()) {
+    for (int64_t count = 1; count < 20; ++count) {
+      float* const data = reinterpret_cast<float*>(memory + page) - count;
+      std::fill_n(data, count, 3.0F);
+      const WherryTensor x = {data, 0, &count, &stride, 1, kWherryFloat32, 1};
+      const WherryCall call = {&x, &x, &dtype, 1, 1, 1};
+      EXPECT_EQ(find_kernel("square", target)(&call), kWherryOk);
+      EXPECT_EQ(std::count(data, data + count, 9.0F), count);
+    }
+  }
+  munmap(memory, 2 * page);
 }
 
 #ifdef __x86_64__
