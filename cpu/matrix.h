@@ -1,10 +1,13 @@
 // Two-dimensional views of operands, for the kernels that multiply matrices.
 #pragma once
 
+#include <bit>
 #include <cstddef>
+#include <cstdint>
 
 #include "cpu/dtypes.h"
 #include "cpu/kernel.h"
+#include "formulas/formula.h"
 
 namespace wherry::cpu {
 
@@ -26,6 +29,14 @@ struct Matrix {
     return {at(row, column), row_stride, column_stride};
   }
   Matrix transposed() const { return {data, column_stride, row_stride}; }
+
+  /// Asks the cache for an element, which may lie outside the matrix.
+  WHERRY_INLINE void prefetch(int64_t row, int64_t column) const {
+    const std::uintptr_t offset = (row * row_stride + column * column_stride) * sizeof(T);
+    __builtin_prefetch(std::bit_cast<const void*>(std::bit_cast<std::uintptr_t>(data) + offset), 0,
+                       2);
+  }
+
   operator Matrix<const T>() const { return {data, row_stride, column_stride}; }
 };
 

@@ -1,14 +1,17 @@
 // The `matmul` kernel: cuts a batch of products into parts for the threads.
 #include "cpu/matmul.h"
 
+#include <array>
+
 #include "cpu/scratch.h"
+#include "cpu/vector/packing.h"
 #include "cpu/vector/product.h"
-#include "cpu/vector/tiles.h"
 #include "cpu/workload.h"
 
 namespace wherry::cpu::WHERRY_TARGET {
 namespace {
 
+constexpr int64_t kSmallSide = 64;
 constexpr int64_t kMostRows = 1024;
 
 // What fetching one of a's rows, or packing one of b's columns, costs in rows or columns of sums.
@@ -20,14 +23,11 @@ constexpr int64_t kMostSlicedElements = 128 * 128;
 constexpr int64_t kLeastSliceDepth = 2048;
 constexpr int64_t kMostSlices = 32;
 
-/// In vector multiply-adds. Fewer rows than a tile's are bound by memory, and take as long.
+/// In vector multiply-adds. Reading b takes about as long as a tile's rows.
 template <class T>
-double work_in(const MatrixProduct& product, Method method) {
-  constexpr int64_t kLanes = Vector<T>::kLanes;
-  const int64_t columns =
-      method.kind == Method::kDots ? product.columns : padded<T>(product.columns);
-  return static_cast<double>((product.rows + kTileRows) * columns) *
-         static_cast<double>(product.depth + 1) / kLanes;
+double work_in(const MatrixProduct& product) {
+  return static_cast<double>((product.rows + kTileRows) * product.columns) *
+         static_cast<double>(product.depth + 1) / Vector<T>::kLanes;
 }
 
 /// A length cut into nearly equal runs of whole steps.
@@ -90,9 +90,10 @@ Grid choose_grid(const MatrixProduct& product, Method method, int64_t shares) {
 
 /// Computes `product_at(0)` to `product_at(count - 1)`, which are none larger than the first.
 template <class T, class ProductAt>
-void multiply_all(const MatrixProduct& first, int64_t count, const ProductAt& product_at) {
+void multiply_all(int64_t count, const ProductAt& product_at) {
+  const MatrixProduct first = product_at(0);
   const Method method = Method::of<T>(first);
-  const Workload workload(count, work_in<T>(first, method));
+  const Workload workload(count, work_in<T>(first));
   if (count == 1 && workload.threads() == 1 && first.rows <= kMostRows &&
       first.columns <= method.most_columns<T>()) {
     return multiply_part<T>(first, method);
@@ -122,7 +123,7 @@ void multiply_in_slices(const MatrixProduct& whole) {
                          whole.columns,
                          slices.size(index)};
   };
-  multiply_all<T>(slice_at(0), slices.parts, slice_at);
+  multiply_all<T>(slices.parts, slice_at);
 
   T one = 1;
   const MatrixProduct total = {.a = StoredMatrix::of(Matrix<T>{&one, 0, 0}),
@@ -133,6 +134,23 @@ void multiply_in_slices(const MatrixProduct& whole) {
                                .columns = elements,
                                .depth = slices.parts};
   multiply_part<T>(total, Method::of<T>(total));
+}
+
+/// A product this small would spend as long on planning and scratch memory as on arithmetic.
+template <class T>
+bool is_small(const MatrixProduct& product) {
+  return std::max({product.rows, product.columns, product.depth}) <= kSmallSide &&
+         product.result.holds<T>();
+}
+
+template <class T>
+void multiply_small(const MatrixProduct& product) {
+  alignas(64) std::array<T, kSmallSide * kSmallSide> space;
+  const Matrix<T> b = is_readable_by_vectors<T>(product.b, product.columns)
+                          ? product.b.as<T>()
+                          : widen(product.b, product.depth, product.columns, space.data());
+  multiply_block<T>({product.rows, product.columns, product.depth, product.a.as<T>(), b,
+                     product.result.as<T>(), product.bias.as<T>()});
 }
 
 /// A result of one column would use one lane. Its transpose has the same layout and uses them all.
@@ -149,16 +167,18 @@ MatrixProduct oriented(const MatrixProduct& product) {
 
 template <class T>
 void floating_matmul(Call call) {
-  const auto product_at = [call](int64_t index) {
-    return oriented(MatrixProduct::of(call, index));
-  };
-  const MatrixProduct first = product_at(0);
+  const MatrixProduct first = MatrixProduct::of(call, 0);
   const int64_t count = MatrixProduct::count_in(call);
-  if (count == 1 && first.depth >= 2 * kLeastSliceDepth &&
-      first.rows * first.columns <= kMostSlicedElements) {
-    multiply_in_slices<T>(first);
+  if (is_small<T>(first)) {
+    if (count == 1) return multiply_small<T>(first);
+    Workload(count, work_in<T>(first)).run(1, [call](int64_t job, int64_t /*part*/) {
+      multiply_small<T>(MatrixProduct::of(call, job));
+    });
+  } else if (count == 1 && first.depth >= 2 * kLeastSliceDepth &&
+             first.rows * first.columns <= kMostSlicedElements) {
+    multiply_in_slices<T>(oriented(first));
   } else {
-    multiply_all<T>(first, count, product_at);
+    multiply_all<T>(count, [call](int64_t job) { return oriented(MatrixProduct::of(call, job)); });
   }
 }
 

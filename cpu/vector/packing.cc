@@ -27,24 +27,35 @@ WHERRY_INLINE void transpose(Vector<T>* square) {
   }
 }
 
-/// Copies up to a vector's width of columns, each of which is contiguous in the source.
+/// Copies a square, or a corner of one, whose columns are contiguous in the source.
+template <class T, class Stored>
+WHERRY_INLINE void copy_square(Matrix<Stored> source, int64_t rows, int64_t columns, Matrix<T> to) {
+  constexpr int kLanes = Vector<T>::kLanes;
+  Vector<T> square[kLanes];
+#pragma GCC unroll 16
+  for (int i = 0; i < kLanes; ++i, source.data += source.column_stride) {
+    square[i] = i < columns ? Vector<T>::load(source.data, rows) : 0;
+  }
+  transpose(square);
+#pragma GCC unroll 16
+  for (int i = 0; i < kLanes; ++i, to.data += to.row_stride) {
+    if (i < rows) square[i].store(to.data);
+  }
+}
+
 template <class T, class Stored>
 void copy_columns(Matrix<Stored> source, int64_t rows, int64_t columns, Matrix<T> to) {
-  constexpr int kLanes = Vector<T>::kLanes;
-  const auto copy_square = [&](int64_t row, int64_t height, int64_t width) {
-    Vector<T> square[kLanes];
-    const Stored* from = source.data + row;
-#pragma GCC unroll 16
-    for (int i = 0; i < kLanes; ++i, from += source.column_stride) {
-      square[i] = i < width ? Vector<T>::load(from, height) : 0;
+  constexpr int64_t kLanes = Vector<T>::kLanes;
+  for (int64_t column = 0; column < columns; column += kLanes) {
+    for (int64_t row = 0; row < rows; row += kLanes) {
+      if (rows - row >= kLanes && columns - column >= kLanes) {
+        copy_square(source.from(row, column), kLanes, kLanes, to.from(row, column));
+      } else {
+        copy_square(source.from(row, column), std::min(rows - row, kLanes), columns - column,
+                    to.from(row, column));
+      }
     }
-    transpose(square);
-#pragma GCC unroll 16
-    for (int i = 0; i < kLanes; ++i) {
-      if (i < height) square[i].store(to.at(row + i));
-    }
-  };
-  for_each_vector<T>(rows, [&](int64_t row, int64_t height) { copy_square(row, height, columns); });
+  }
 }
 
 template <class T, class Stored>
@@ -53,6 +64,7 @@ WHERRY_INLINE void copy_rows(Matrix<Stored> source, int64_t rows, int64_t column
     const Stored* const from = source.at(row);
     T* const into = to.at(row);
     for_each_vector<T>(columns, [&](int64_t column, int64_t lanes) {
+      source.prefetch(row + 2 * kRowsPerSweep, column);
       Vector<T>::load(from + column, lanes).store(into + column);
     });
   }
@@ -69,13 +81,9 @@ void copy_elements(Matrix<Stored> source, int64_t rows, int64_t columns, Matrix<
 
 template <class T, class Stored>
 WHERRY_INLINE void copy(Matrix<Stored> source, int64_t rows, int64_t columns, Matrix<T> to) {
-  constexpr int64_t kLanes = Vector<T>::kLanes;
   if (source.column_stride == 1) return copy_rows(source, rows, columns, to);
-  if (source.row_stride != 1) return copy_elements(source, rows, columns, to);
-  for (int64_t column = 0; column < columns; column += kLanes) {
-    copy_columns(source.from(0, column), rows, std::min(columns - column, kLanes),
-                 to.from(0, column));
-  }
+  if (source.row_stride == 1) return copy_columns(source, rows, columns, to);
+  copy_elements(source, rows, columns, to);
 }
 
 }  // namespace

@@ -17,6 +17,14 @@ void switch_stored(WherryDtype dtype, const Body& body) {
   body.template operator()<T>();
 }
 
+/// The elements that `widen` writes. An expanded operand can be so long that this overflows, and it
+/// is then a size that no allocation meets.
+template <class T>
+int64_t widened_size(int64_t rows, int64_t columns) {
+  int64_t size = 0;
+  return __builtin_mul_overflow(rows, padded<T>(columns), &size) ? INT64_MAX : size;
+}
+
 /// Copies to `to`, in row-major order with each row padded with zeros to whole vectors.
 template <class T>
 Matrix<T> widen(const StoredMatrix& source, int64_t rows, int64_t columns, T* to);

@@ -7,10 +7,10 @@
 namespace wherry::cpu::WHERRY_TARGET {
 namespace {
 
-/// About half of L2, which is 1 MB or more beside AVX-512 and mostly 512 KB elsewhere.
-constexpr int64_t kPackedBytes = (Vector<float>::kLanes == 16 ? 576 : 256) << 10;
+/// Two fifths of L2, which is 1 MB or more beside AVX-512 and mostly 512 KB elsewhere.
+constexpr int64_t kPackedBytes = (Vector<float>::kLanes == 16 ? 400 : 192) << 10;
 constexpr int64_t kMostColumns = 2048;
-constexpr int64_t kDepthBytes = (Vector<float>::kLanes == 16 ? 1536 : 1024);
+constexpr int64_t kDepthBytes = (Vector<float>::kLanes == 16 ? 2048 : 1024);
 constexpr int64_t kRowBlock = 48;
 
 /// An operand that spans no more than this is read where it lies, since it stays in L1.
@@ -29,25 +29,28 @@ bool is_resident(int64_t runs, int64_t stride) {
 
 /// `block` with `b` in place of its own. Lanes lie along the depth, so nothing is transposed.
 template <class T, class Stored>
-void multiply_by_dots(const BlockProduct<T>& block, Matrix<Stored> b) {
+[[gnu::flatten]] void multiply_by_dots(const BlockProduct<T>& block, Matrix<Stored> b) {
   for (int64_t first = 0; first < block.columns; first += kDotColumns) {
-    const int64_t columns = std::min(block.columns - first, kDotColumns);
+    const int64_t last = std::min(first + kDotColumns, block.columns) - 1;
     for (int64_t row = 0; row < block.rows; ++row) {
       const T* const a = block.a.at(row);
-      Vector<T> sums[kDotColumns] = {0, 0, 0, 0};
+      Vector<T> sums[kDotColumns];
+#pragma GCC unroll 8
+      for (int64_t j = 0; j < kDotColumns; ++j) sums[j] = 0;
       for_each_vector<T>(block.depth, [&](int64_t step, int64_t lanes) {
         const auto left = Vector<T>::load(a + step, lanes);
-#pragma GCC unroll 4
+#pragma GCC unroll 8
         for (int64_t j = 0; j < kDotColumns; ++j) {
-          const Stored* const column = b.at(0, first + std::min(j, columns - 1));
+          const Stored* const column = b.at(0, std::min(first + j, last));
           sums[j] = mul_add(left, Vector<T>::load(column + step, lanes), sums[j]);
         }
       });
-#pragma GCC unroll 4
-      for (int64_t j = 0; j < kDotColumns; ++j) {
-        if (j == columns) break;
-        const T addend = block.addend.data != nullptr ? *block.addend.at(row, first + j) : 0;
-        *block.result.at(row, first + j) = sums[j].sum_of_lanes() + addend;
+      T dots[kDotColumns];
+#pragma GCC unroll 8
+      for (int64_t j = 0; j < kDotColumns; ++j) dots[j] = sums[j].sum_of_lanes();
+      for (int64_t column = first; column <= last; ++column) {
+        const T addend = block.addend.data != nullptr ? *block.addend.at(row, column) : 0;
+        *block.result.at(row, column) = dots[column - first] + addend;
       }
     }
   }
@@ -75,14 +78,15 @@ class PartMultiplier {
       for (int64_t row = 0; row < part_.rows; row += kRowBlock) {
         const int64_t rows = std::min(part_.rows - row, kRowBlock);
         const Matrix<T> sums = sums_at(row);
-        const BlockProduct<T> block = {.rows = rows,
-                                       .columns = part_.columns,
-                                       .depth = depth,
-                                       .a = prepare_a(part_.a.from(row, step), rows, depth),
-                                       .b = b,
-                                       .result = sums,
-                                       .addend = step == 0 ? bias : sums,
-                                       .lookahead = a_after(row, step)};
+        const BlockProduct<T> block = {
+            .rows = rows,
+            .columns = part_.columns,
+            .depth = depth,
+            .a = prepare_a(part_.a.from(row, step), rows, depth),
+            .b = b,
+            .result = sums,
+            .addend = step == 0 ? bias : sums,
+            .is_cold = !is_resident<T>(part_.rows, part_.depth + part_.columns)};
         if (method_.kind == Method::kDots) {
           switch_stored<T>(stored_b.dtype,
                            [&]<class Stored>() { multiply_by_dots(block, stored_b.as<Stored>()); });
@@ -135,19 +139,6 @@ class PartMultiplier {
     if (a.holds<T>() && (a.column_stride == 1 || !is_dots)) return a.as<T>();
     if (a.column_stride == 1 || is_dots) return widen(a, rows, depth, a_space());
     return widen(a.transposed(), depth, rows, a_space()).transposed();
-  }
-
-  /// The block of a that follows the one at `row` and `step`.
-  Lookahead a_after(int64_t row, int64_t step) const {
-    if (is_resident<T>(part_.rows, part_.depth)) return {};
-    row += kRowBlock;
-    if (row >= part_.rows) {
-      row = 0;
-      step += method_.depth_block;
-    }
-    if (step >= part_.depth) return {};
-    return Lookahead::of(part_.a.from(row, step), std::min(part_.rows - row, kRowBlock),
-                         std::min(part_.depth - step, method_.depth_block));
   }
 
   const MatrixProduct& part_;

@@ -6,67 +6,79 @@
 namespace wherry::cpu::WHERRY_TARGET {
 namespace {
 
-constexpr int64_t kLineBytes = 64;
-
-/// The tile of `block` that starts at `row` and `column`. The loops over registers must be
-/// unrolled, or the sums would live in memory.
+/// A tile's sums. Every loop over them must be unrolled, or they would live in memory.
 template <class T, int Rows, int Vectors>
-void multiply_tile(const BlockProduct<T>& block, int64_t row, int64_t column) {
-  constexpr int64_t kLanes = Vector<T>::kLanes;
-  const T* b = block.b.data + (block.b.is_packed ? column * block.depth : column);
-  const int64_t b_stride = block.b.is_packed ? Vectors * kLanes : block.b.row_stride;
-  const Matrix<const T> a = block.a.from(row);
-
-  Vector<T> sums[Rows][Vectors];
-#pragma GCC unroll 32
-  for (int index = 0; index < Rows * Vectors; ++index) sums[index / Vectors][index % Vectors] = 0;
-
-  for (int64_t step = 0; step < block.depth; ++step, b += b_stride) {
-    Vector<T> right[Vectors];
-#pragma GCC unroll 4
-    for (int j = 0; j < Vectors; ++j) right[j] = Vector<T>::load(b + j * kLanes);
-#pragma GCC unroll 8
-    for (int i = 0; i < Rows; ++i) {
-      const Vector<T> left = *a.at(i, step);
-#pragma GCC unroll 4
-      for (int j = 0; j < Vectors; ++j) sums[i][j] = mul_add(left, right[j], sums[i][j]);
-    }
-  }
-
-  const int64_t last_lanes = std::min(block.columns - column - (Vectors - 1) * kLanes, kLanes);
-  if (block.addend.data != nullptr) {
-    const T* addend = block.addend.at(row) + column;
-#pragma GCC unroll 8
-    for (int i = 0; i < Rows; ++i, addend += block.addend.row_stride) {
-#pragma GCC unroll 4
-      for (int j = 0; j < Vectors; ++j) {
-        sums[i][j] += Vector<T>::load(addend + j * kLanes, j == Vectors - 1 ? last_lanes : kLanes);
+class Tile {
+ public:
+  /// The tile of `block` that starts at `row` and `column`.
+  [[gnu::flatten]] static void multiply(const BlockProduct<T>& block, int64_t row, int64_t column) {
+    const Matrix<const T> a = block.a.from(row);
+    const Matrix<const T> b = block.b.panel(column, block.depth, Vectors);
+    Tile tile;
+    for_each_sum([&](int i, int j) { tile.sums_[i][j] = 0; });
+    if (Rows == kTileRows && block.is_cold && column == 0) {
+      // A line at each step: in bursts between the tiles, prefetches cost more than they saved.
+      for (int64_t step = 0; step < block.depth; ++step) {
+        a.prefetch(kTileRows + (step & 7), step);
+        tile.add_term(a.from(0, step), b.at(step));
       }
+    } else {
+      for (int64_t step = 0; step < block.depth; ++step) tile.add_term(a.from(0, step), b.at(step));
     }
-  }
-  T* result = block.result.at(row) + column;
-  const int64_t result_stride = block.result.row_stride;
-#pragma GCC unroll 8
-  for (int i = 0; i < Rows; ++i, result += result_stride) {
-#pragma GCC unroll 4
-    for (int j = 0; j < Vectors; ++j) {
-      sums[i][j].store(result + j * kLanes, j == Vectors - 1 ? last_lanes : kLanes);
+
+    const int64_t last_lanes = std::min(block.columns - column - (Vectors - 1) * kLanes, kLanes);
+    if (block.addend.data != nullptr) {
+      tile.visit(
+          block.addend.at(row) + column, block.addend.row_stride, last_lanes,
+          [](Vector<T>& sum, const T* at, int64_t lanes) { sum += Vector<T>::load(at, lanes); });
     }
+    tile.visit(block.result.at(row) + column, block.result.row_stride, last_lanes,
+               [](Vector<T> sum, T* at, int64_t lanes) { sum.store(at, lanes); });
   }
+
+ private:
+  static constexpr int64_t kLanes = Vector<T>::kLanes;
+
+  template <class Body>
+  static void for_each_sum(const Body& body) {
+#pragma GCC unroll 32
+    for (int index = 0; index < Rows * Vectors; ++index) body(index / Vectors, index % Vectors);
+  }
+
+  /// Calls `body(sum, address, lanes)` for each sum and its place in a matrix.
+  template <class Element, class Body>
+  void visit(Element* row, int64_t row_stride, int64_t last_lanes, const Body& body) {
+    for_each_sum([&](int i, int j) {
+      const bool is_last = j == Vectors - 1;
+      body(sums_[i][j], row + j * kLanes, is_last ? last_lanes : kLanes);
+      if (is_last) row += row_stride;
+    });
+  }
+
+  void add_term(Matrix<const T> a, const T* b) {
+    for_each_sum([&](int i, int j) {
+      sums_[i][j] = mul_add(Vector<T>(*a.at(i)), Vector<T>::load(b + j * kLanes), sums_[i][j]);
+    });
+  }
+
+  Vector<T> sums_[Rows][Vectors];
+};
+
+template <class T, int... Index>
+constexpr auto list_tiles(std::integer_sequence<int, Index...> /*indices*/) {
+  return std::array{&Tile<T, Index / kTileVectors + 1, Index % kTileVectors + 1>::multiply...};
 }
 
-/// `multiply_tile` for every size, at (rows - 1) * kTileVectors + vectors - 1.
+/// Every size, at (rows - 1) * kTileVectors + vectors - 1.
 template <class T>
-constexpr auto kTiles = []<int... Index>(std::integer_sequence<int, Index...>) {
-  return std::array{&multiply_tile<T, Index / kTileVectors + 1, Index % kTileVectors + 1>...};
-}
-(std::make_integer_sequence<int, kTileRows * kTileVectors>());
+constexpr auto kTiles = list_tiles<T>(std::make_integer_sequence<int, kTileRows * kTileVectors>());
 
-/// Asks for the first `runs` runs, into L2, and drops them from `memory`.
-void fetch(Lookahead& memory, int64_t runs) {
-  for (; runs > 0 && memory.runs > 0; --runs, --memory.runs, memory.data += memory.stride_bytes) {
-    for (int64_t byte = 0; byte < memory.run_bytes; byte += kLineBytes) {
-      __builtin_prefetch(memory.data + byte, 0, 2);
+template <class T>
+WHERRY_INLINE void fetch_tile(Matrix<T> tile, int64_t rows, int vectors) {
+  for (int64_t row = 0; row < rows; ++row) {
+#pragma GCC unroll 4
+    for (int j = 0; j < kTileVectors; ++j) {
+      if (j < vectors) tile.prefetch(row, j * Vector<T>::kLanes);
     }
   }
 }
@@ -75,23 +87,13 @@ void fetch(Lookahead& memory, int64_t runs) {
 
 template <class T>
 void multiply_block(const BlockProduct<T>& block) {
-  constexpr int64_t kLanes = Vector<T>::kLanes;
-  Lookahead lookahead = block.lookahead;
-  const int64_t tiles =
-      divide_up(block.rows, kTileRows) * divide_up(block.columns, kTileVectors * kLanes);
-  const int64_t runs_per_tile = lookahead.runs > 0 ? divide_up(lookahead.runs, tiles) : 0;
   for (int64_t row = 0; row < block.rows; row += kTileRows) {
     const int64_t rows = std::min<int64_t>(block.rows - row, kTileRows);
     for (int64_t column = 0; column < block.columns;) {
       const int vectors = panel_vectors<T>(block.columns - column);
-      if (runs_per_tile > 0) {
-        fetch(lookahead, runs_per_tile);
-        Lookahead result =
-            Lookahead::of(StoredMatrix::of(block.result.from(row, column)), rows, vectors * kLanes);
-        fetch(result, rows);
-      }
+      if (block.is_cold) fetch_tile(block.result.from(row, column), rows, vectors);
       kTiles<T>[(rows - 1) * kTileVectors + vectors - 1](block, row, column);
-      column += vectors * kLanes;
+      column += vectors * Vector<T>::kLanes;
     }
   }
 }

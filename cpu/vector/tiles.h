@@ -40,22 +40,11 @@ struct Panels {
   Panels(const T* packed) : data(packed), row_stride(0), is_packed(true) {}
   Panels(Matrix<const T> rows) : data(rows.data), row_stride(rows.row_stride) {}
   Panels(Matrix<T> rows) : data(rows.data), row_stride(rows.row_stride) {}
-};
 
-/// Memory that will be read next, to be fetched bit by bit during a product.
-struct Lookahead {
-  const std::byte* data = nullptr;
-  int64_t runs = 0;
-  int64_t run_bytes = 0;
-  int64_t stride_bytes = 0;
-
-  static Lookahead of(StoredMatrix matrix, int64_t rows, int64_t columns) {
-    const int64_t size = size_of(matrix.dtype);
-    if (matrix.column_stride == 1) {
-      return {matrix.data, rows, columns * size, matrix.row_stride * size};
-    }
-    return {matrix.data, matrix.row_stride == 1 ? columns : 0, rows * size,
-            matrix.column_stride * size};
+  /// The panel that starts at `column`.
+  Matrix<const T> panel(int64_t column, int64_t rows, int vectors) const {
+    if (is_packed) return {data + column * rows, vectors * Vector<T>::kLanes};
+    return {data + column, row_stride};
   }
 };
 
@@ -70,7 +59,9 @@ struct BlockProduct {
   Matrix<T> result;  ///< Its column stride is 1, as is the addend's.
   /// Null, or the result itself to accumulate, or a bias with a row stride of 0.
   Matrix<const T> addend = {};
-  Lookahead lookahead = {};
+  /// Whether `a` and the result may have to come from memory. Fetching them ahead then gains up to
+  /// a third, and otherwise costs 2%.
+  bool is_cold = false;
 };
 
 /// Runs on the calling thread, and is fast while `b` fits in L2. Each element is summed from zero
