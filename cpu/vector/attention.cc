@@ -19,7 +19,8 @@ struct Share {
   int64_t index;
   int64_t count;
 
-  bool has(int64_t block) const { return count == 1 ? index == 0 : block % count == index; }
+  bool has(int64_t block) const { return block % count == index; }
+  bool is_empty() const { return index >= count; }
 };
 
 constexpr Share kAllBlocks = {0, 1};
@@ -162,7 +163,7 @@ class GradientRows {
   GradientRows(Operand gradient, int64_t head, int64_t rows)
       : gradient_(StoredMatrix::of(gradient, head)),
         width_(gradient.size(3)),
-        space_(rows * padded<T>(width_)),
+        space_(widened_size<T>(rows, width_)),
         sums_{space_.data(), padded<T>(width_)} {}
 
   void clear(int64_t rows) const { std::fill(sums_.data, sums_.at(rows), 0); }
@@ -202,16 +203,16 @@ class HeadBackward {
         k_grad_(call.output(1), head, attention.keys()),
         v_grad_(call.output(2), head, attention.keys()),
         block_space_(kScoresPerBlock),
-        q_space_(kQueryBlock * padded<T>(attention.key_width())),
-        grad_space_(kQueryBlock * padded<T>(attention.value_width())),
-        transposed_space_(kQueryBlock * padded<T>(attention.value_width())) {}
+        q_space_(widened_size<T>(kQueryBlock, attention.key_width())),
+        grad_space_(widened_size<T>(kQueryBlock, attention.value_width())),
+        transposed_space_(widened_size<T>(kQueryBlock, attention.value_width())) {}
 
   void run(Share query_share, Share key_share) {
     k_grad_.clear(attention_.keys());
     v_grad_.clear(attention_.keys());
     for (int64_t first = 0; first < attention_.queries(); first += kQueryBlock) {
       const bool owns_queries = query_share.has(first / kQueryBlock);
-      if (owns_queries || key_share.index < key_share.count) {
+      if (owns_queries || !key_share.is_empty()) {
         propagate(attention_.query_block(first), owns_queries, key_share);
       }
     }

@@ -6,13 +6,12 @@
 #pragma once
 
 #include <array>
-#include <cstring>
 
 #include "cpu/kernel.h"
 #include "cpu/scratch.h"
 #include "cpu/vector/math.h"
 #include "cpu/vector/packing.h"
-#include "formulas/philox.h"
+#include "cpu/vector/philox.h"
 
 namespace wherry::cpu::WHERRY_TARGET {
 
@@ -78,7 +77,7 @@ class HeadRows {
  private:
   HeadRows(const StoredMatrix& stored, int64_t rows, int64_t width, bool is_reread)
       : is_copy_(is_reread || !is_readable_by_vectors<T>(stored, width)),
-        copy_(is_copy_ ? rows * padded<T>(width) : 0),
+        copy_(is_copy_ ? widened_size<T>(rows, width) : 0),
         rows_(is_copy_ ? widen(stored, rows, width, copy_.data()) : stored.as<T>()) {}
 
   bool is_copy_;
@@ -86,7 +85,7 @@ class HeadRows {
   Matrix<T> rows_;
 };
 
-/// Makes the blocks of one head. Each result lasts until the same function is called again.
+/// Makes the blocks of one head. The scores and the dropout factors last until the next scores.
 template <class T>
 class HeadScores {
  public:
@@ -127,14 +126,12 @@ class HeadScores {
     constexpr int64_t kWords = formulas::kPhiloxWords;
     const formulas::DropoutRule rule(attention_.dropout);
     const auto* const stream = attention_.stream.data<std::uint64_t>();
+    std::array<std::uint32_t, kKeyBlock + kWords> words = {};
     return transposed_block(keys, [&](int64_t query, T* factors) {
       const int64_t first = (head_ * attention_.queries() + query) * attention_.keys() + keys.first;
       const int64_t skipped = first % kWords;
-      std::array<std::uint32_t, kKeyBlock + kWords> words = {};
-      for (int64_t word = 0; word < skipped + keys.count; word += kWords) {
-        const auto block = formulas::philox_block({stream[0], stream[1]}, (first + word) / kWords);
-        std::memcpy(&words[word], block.words, sizeof(block));
-      }
+      draw_blocks({stream[0], stream[1]}, first / kWords, divide_up(skipped + keys.count, kWords),
+                  words.data());
       const auto scale = static_cast<T>(rule.scale);
       for (int64_t key = 0; key < kKeyBlock; ++key) {
         factors[key] = rule.keeps(words[skipped + key]) ? scale : 0;

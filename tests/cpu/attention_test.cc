@@ -12,7 +12,7 @@ namespace wherry::cpu::testing {
 namespace {
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
-constexpr formulas::PhiloxStream kStream = {12345, 678};
+constexpr formulas::PhiloxStream kStream = {0x12345678ABCDE, 0x7000002A6};
 
 struct Case {
   WherryDtype dtype = kWherryFloat32;
@@ -211,6 +211,17 @@ TEST(Attention, NaNSpoilsOnlyTheQueriesThatSeeIt) {
     launch("attention", {q, k, v, mask, {}}, {result, Array(kWherryFloat32, {1, 1, 3, 2})},
            {{.real = 1}, {.integer = 1}, {.real = 0}});
     expect_close(result, {4, NAN, 6}, 0);
+  });
+}
+
+TEST(Attention, AbsurdlyManyExpandedKeysAreOutOfMemory) {
+  const Array q = Array::random(kWherryFloat16, {1, 1, 1, 1});
+  const Array k = q.broadcast({1, 1, int64_t{1} << 60, 1});
+  on_each_target([&] {
+    const Arrays outputs = {Array(kWherryFloat16, q.shape), Array(kWherryFloat32, {1, 1, 1, 2})};
+    const Attributes attributes = {{.real = 1}, {.integer = 0}, {.real = 0}};
+    EXPECT_EQ(try_launch("attention", {q, k, k, {}, {}}, outputs, attributes).status,
+              kWherryOutOfMemory);
   });
 }
 
