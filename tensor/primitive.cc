@@ -4,7 +4,7 @@
 #include <mutex>
 #include <string>
 
-#include "wherry/errors.h"
+#include "tensor/check.h"
 
 namespace wherry::detail {
 namespace {
@@ -28,13 +28,23 @@ Registry& registry() {
   return *instance;
 }
 
-constexpr std::string_view kDeviceTypeNames[kDeviceTypeCount] = {"cpu", "cuda"};
-
 }  // namespace
 
 Primitive::Primitive(std::string_view name) {
   const std::scoped_lock lock(registry().mutex);
   entry_ = &registry().entry(name);
+}
+
+Device resolve_accelerator(Device device) {
+  const int count = registry().device_count[static_cast<int>(device.type())];
+  check(count > 0, "the device ", device,
+        " cannot be used: this build of Wherry has no back end for it");
+  check(device.index() < count, "the device ", device, " does not exist: there are ", count);
+  return device.index() < 0 ? Device(device.type(), 0) : device;
+}
+
+const WherryMemory& memory_of(Device device) {
+  return registry().memory[static_cast<int>(device.type())];
 }
 
 }  // namespace wherry::detail
@@ -44,7 +54,8 @@ WherryStatus wherry_register_backend(const WherryBackend* backend) {
   if (backend->version != kWherryBackendVersion) return kWherryFailed;
   const std::scoped_lock lock(registry().mutex);
   for (int type = 0; type < wherry::detail::kDeviceTypeCount; ++type) {
-    if (wherry::detail::kDeviceTypeNames[type] != backend->device_type) continue;
+    if (to_string(wherry::Device(static_cast<wherry::DeviceType>(type))) != backend->device_type)
+      continue;
     registry().memory[type] = backend->memory;
     registry().device_count[type] = backend->device_count;
     for (int i = 0; i < backend->kernel_count; ++i) {

@@ -1,4 +1,4 @@
-// The table that leads from a primitive and a device to a kernel.
+// The registered back ends, and the table that leads from a primitive and a device to a kernel.
 #pragma once
 
 #include <string_view>
@@ -27,7 +27,15 @@ class Primitive {
   const Entry* entry_;
 };
 
-/// The memory functions of a device. Throws, saying why, if the device cannot be used.
+Device resolve_accelerator(Device device);
+
+/// The device as tensors hold it: the CPU with no index, any other with one. Throws, saying why, if
+/// it cannot be used.
+inline Device resolve(Device device) {
+  return device.is_cpu() ? kCPU : resolve_accelerator(device);
+}
+
+/// The memory functions of a resolved device.
 const WherryMemory& memory_of(Device device);
 
 }  // namespace wherry::detail

@@ -1,0 +1,72 @@
+#include "autograd/gate.h"
+
+#include <map>
+
+#include "tensor/check.h"
+
+namespace wherry::detail {
+namespace {
+
+/// Filled while libraries load, and only read afterwards.
+std::map<std::string_view, Op>& registry() {
+  static auto* const ops = new std::map<std::string_view, Op>;
+  return *ops;
+}
+
+}  // namespace
+
+const Op* register_op(const Op& op) {
+  const auto [entry, is_new] = registry().emplace(op.name, op);
+  check(is_new, "two ops are registered as ", op.name, ". Give one a WHERRY_NAMED_OP.");
+  return &entry->second;
+}
+
+const Op& find_op(std::string_view name) {
+  const auto entry = registry().find(name);
+  check<NotImplementedError>(entry != registry().end(), "there is no op named ", name);
+  return entry->second;
+}
+
+std::vector<const Op*> all_ops() {
+  std::vector<const Op*> ops;
+  for (const auto& [name, op] : registry()) ops.push_back(&op);
+  return ops;
+}
+
+Value Boxing<Tensor>::box(Tensor tensor) {
+  return tensor.defined() ? Value(std::move(tensor)) : Value();
+}
+
+const Tensor& Boxing<Tensor>::unbox(const Value& value) {
+  static constinit const Tensor kUndefined;
+  return value.index() == 0 ? kUndefined : std::get<Tensor>(value);
+}
+
+const Shape& Boxing<Shape>::unbox(const Value& value) {
+  static constinit const Shape kNone;
+  return value.index() == 0 ? kNone : std::get<Shape>(value);
+}
+
+Value Boxing<Scalar>::box(Scalar scalar) {
+  if (scalar.dtype() == kBool) return scalar.to<bool>();
+  if (scalar.dtype() == kInt64) return scalar.to<std::int64_t>();
+  return scalar.to<double>();
+}
+
+Scalar Boxing<Scalar>::unbox(const Value& value) {
+  if (const auto* const flag = std::get_if<bool>(&value)) return *flag;
+  if (const auto* const integer = std::get_if<std::int64_t>(&value)) return *integer;
+  return std::get<double>(value);
+}
+
+Value Boxing<Operand>::box(const Operand& operand) {
+  if (operand.is_tensor()) return operand.tensor();
+  return operand.defined() ? Boxing<Scalar>::box(operand.scalar()) : Value();
+}
+
+Operand Boxing<Operand>::unbox(const Value& value) {
+  if (const auto* const tensor = std::get_if<Tensor>(&value)) return *tensor;
+  return value.index() == 0 ? Operand() : Boxing<Scalar>::unbox(value);
+}
+
+}  // namespace wherry::detail

@@ -1,0 +1,230 @@
+// The first gate: every public op passes through here.
+//
+// A public op is a plain function whose first statement is WHERRY_OP. That registers it under a
+// stable name, lets errors name it, and shows the outermost call to the thread's interceptor, if
+// there is one. Registered ops can be called with boxed values, as Python and programs do.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "tensor/thread_state.h"
+#include "wherry/index.h"
+#include "wherry/tensor.h"
+
+/// Opens the public op `function`, and lists all its parameters in order.
+#define WHERRY_OP(function, ...) WHERRY_NAMED_OP(#function, function, __VA_ARGS__)
+
+/// The same under another name. Each further overload has one such as "add.alpha".
+#define WHERRY_NAMED_OP(name, function, ...)                                                       \
+  const ::wherry::detail::OpScope op_scope(name);                                                  \
+  if (op_scope.is_intercepted())                                                                   \
+  return ::wherry::detail::Registered<name,                                                        \
+                                      decltype(::wherry::detail::overload_for(__VA_ARGS__))::pick( \
+                                          function)>::intercept(__VA_ARGS__)
+
+namespace wherry::detail {
+
+/// An argument or the result of a public op. Anything absent is `monostate`.
+using Value = std::variant<std::monostate, Tensor, bool, std::int64_t, double, Shape, Dtype, Device,
+                           std::string, std::vector<Tensor>, ValuesAndIndices, Generator,
+                           TensorOptions, std::vector<Index>>;
+
+/// The type of a parameter, optional or not.
+enum class Kind : std::uint8_t {
+  kTensor,
+  kOperand,
+  kScalar,
+  kBool,
+  kInteger,
+  kReal,
+  kShape,
+  kDtype,
+  kDevice,
+  kString,
+  kTensors,
+  kGenerator,
+  kOptions,
+  kIndices,
+};
+
+struct Op {
+  std::string_view name;
+  std::span<const Kind> parameters;
+  /// Takes one value of the right kind for each parameter.
+  Value (*call)(std::span<const Value> arguments);
+};
+
+/// Throws if there is no such op.
+const Op& find_op(std::string_view name);
+std::vector<const Op*> all_ops();
+
+/// Stands in for this thread's outermost public calls while it lives. To let one run, `intercept`
+/// calls `op.call`; nothing that it calls is intercepted again.
+class Interceptor {
+ public:
+  Interceptor() : before_(std::exchange(thread_state.interceptor, this)) {}
+  Interceptor(const Interceptor&) = delete;
+  Interceptor& operator=(const Interceptor&) = delete;
+  virtual ~Interceptor() { thread_state.interceptor = before_; }
+
+  virtual Value intercept(const Op& op, std::span<const Value> arguments) = 0;
+
+ private:
+  Interceptor* before_;
+};
+
+/// Names the thread's work in errors and on the tape, unless an outer scope already does.
+class OpScope {
+ public:
+  explicit OpScope(const char* name) : is_outermost_(thread_state.op == nullptr) {
+    if (is_outermost_) thread_state.op = name;
+  }
+  OpScope(const OpScope&) = delete;
+  OpScope& operator=(const OpScope&) = delete;
+  ~OpScope() {
+    if (is_outermost_) thread_state.op = nullptr;
+  }
+
+  bool is_intercepted() const { return is_outermost_ && thread_state.interceptor != nullptr; }
+
+ private:
+  bool is_outermost_;
+};
+
+// The rest is what WHERRY_OP expands to.
+
+/// How each C++ type that an op may take or return is boxed.
+template <class T>
+struct Boxing;
+
+template <class T, Kind TheKind>
+struct BoxedAsItself {
+  static constexpr Kind kKind = TheKind;
+  static Value box(T value) { return Value(std::in_place_type<T>, std::move(value)); }
+  static const T& unbox(const Value& value) { return std::get<T>(value); }
+};
+
+// clang-format off
+template <> struct Boxing<bool> : BoxedAsItself<bool, Kind::kBool> {};
+template <> struct Boxing<std::int64_t> : BoxedAsItself<std::int64_t, Kind::kInteger> {};
+template <> struct Boxing<double> : BoxedAsItself<double, Kind::kReal> {};
+template <> struct Boxing<Dtype> : BoxedAsItself<Dtype, Kind::kDtype> {};
+template <> struct Boxing<Device> : BoxedAsItself<Device, Kind::kDevice> {};
+template <> struct Boxing<Generator> : BoxedAsItself<Generator, Kind::kGenerator> {};
+template <> struct Boxing<TensorOptions> : BoxedAsItself<TensorOptions, Kind::kOptions> {};
+template <> struct Boxing<std::vector<Tensor>> : BoxedAsItself<std::vector<Tensor>, Kind::kTensors> {};
+template <> struct Boxing<std::vector<Index>> : BoxedAsItself<std::vector<Index>, Kind::kIndices> {};
+template <> struct Boxing<ValuesAndIndices> : BoxedAsItself<ValuesAndIndices, Kind::kTensors> {};
+// clang-format on
+
+template <>
+struct Boxing<Tensor> {
+  static constexpr Kind kKind = Kind::kTensor;
+  static Value box(Tensor tensor);
+  static const Tensor& unbox(const Value& value);
+};
+
+template <>
+struct Boxing<Shape> : BoxedAsItself<Shape, Kind::kShape> {
+  static const Shape& unbox(const Value& value);
+};
+
+template <>
+struct Boxing<Scalar> {
+  static constexpr Kind kKind = Kind::kScalar;
+  static Value box(Scalar scalar);
+  static Scalar unbox(const Value& value);
+};
+
+template <>
+struct Boxing<Operand> {
+  static constexpr Kind kKind = Kind::kOperand;
+  static Value box(const Operand& operand);
+  static Operand unbox(const Value& value);
+};
+
+template <>
+struct Boxing<std::string_view> : BoxedAsItself<std::string, Kind::kString> {
+  static Value box(std::string_view text) { return std::string(text); }
+};
+
+template <class T>
+struct Boxing<std::optional<T>> {
+  static constexpr Kind kKind = Boxing<T>::kKind;
+  static Value box(const std::optional<T>& value) {
+    return value ? Boxing<T>::box(*value) : Value();
+  }
+  static std::optional<T> unbox(const Value& value) {
+    if (value.index() == 0) return std::nullopt;
+    return Boxing<T>::unbox(value);
+  }
+};
+
+/// Ops take trivially copyable types by value, and all others by const reference.
+template <class T>
+using Passed = std::conditional_t<std::is_trivially_copyable_v<T>, T, const T&>;
+
+template <class... Parameters>
+struct Overload {
+  template <class Result>
+  static constexpr auto pick(Result (*function)(Passed<Parameters>...)) {
+    return function;
+  }
+};
+
+template <class... Parameters>
+Overload<Parameters...> overload_for(const Parameters&...);
+
+template <std::size_t Size>
+struct OpName {
+  constexpr OpName(const char (&name)[Size]) { std::copy_n(name, Size, text); }
+  char text[Size] = {};
+};
+
+const Op* register_op(const Op& op);
+
+/// The boxing of one signature, shared by all the ops that have it.
+template <class Function>
+struct Signature;
+
+template <class Result, class... Parameters>
+struct Signature<Result (*)(Parameters...)> {
+  template <class T>
+  using BoxingOf = Boxing<std::remove_cvref_t<T>>;
+
+  static constexpr Kind kKinds[] = {BoxingOf<Parameters>::kKind...};
+
+  [[gnu::noinline]] static Value call(Result (*function)(Parameters...),
+                                      std::span<const Value> arguments) {
+    return [&]<std::size_t... kAt>(std::index_sequence<kAt...>) {
+      return Boxing<Result>::box(function(BoxingOf<Parameters>::unbox(arguments[kAt])...));
+    }
+    (std::index_sequence_for<Parameters...>());
+  }
+
+  [[gnu::cold, gnu::noinline]] static Result intercept(const Op& op, Parameters... parameters) {
+    const Value arguments[] = {BoxingOf<Parameters>::box(parameters)...};
+    return Boxing<Result>::unbox(thread_state.interceptor->intercept(op, arguments));
+  }
+};
+
+template <OpName Name, auto Function>
+struct Registered {
+  using Boxed = Signature<decltype(Function)>;
+
+  static Value call(std::span<const Value> arguments) { return Boxed::call(Function, arguments); }
+  static auto intercept(const auto&... parameters) { return Boxed::intercept(*op, parameters...); }
+
+  static inline const Op* const op = register_op({Name.text, Boxed::kKinds, call});
+};
+
+}  // namespace wherry::detail

@@ -1,0 +1,24 @@
+// Copies, conversions and plain writes.
+#pragma once
+
+#include "wherry/tensor.h"
+
+namespace wherry {
+
+/// A copy on storage of its own, with the same order of dimensions in memory.
+Tensor clone(const Tensor& input);
+/// `input` itself if it is row-major with no gaps, else a copy that is.
+Tensor contiguous(const Tensor& input);
+/// `input` itself if it has this dtype or device, else a converted copy.
+Tensor to(const Tensor& input, Dtype dtype);
+Tensor to(const Tensor& input, Device device);
+/// The same elements, off the tape.
+Tensor detach(const Tensor& input);
+
+/// Overwrites `input` with `source`, which is broadcast and converted and may overlap it.
+Tensor copy_(const Tensor& input, const Tensor& source);
+/// `value` is a number that fits the dtype, or a tensor with no dimensions.
+Tensor fill_(const Tensor& input, const Operand& value);
+Tensor zero_(const Tensor& input);
+
+}  // namespace wherry

@@ -1,0 +1,25 @@
+// Matrix products. Both operands have one dtype.
+#pragma once
+
+#include "wherry/tensor.h"
+
+namespace wherry {
+
+/// The product over the last two dimensions, broadcast over the others. A vector counts as a row on
+/// the left and as a column on the right.
+Tensor matmul(const Tensor& input, const Tensor& other);
+
+/// `matmul` for fixed ranks: two matrices, two equal batches of them, a matrix and a vector, and
+/// two vectors.
+Tensor mm(const Tensor& input, const Tensor& mat2);
+Tensor bmm(const Tensor& input, const Tensor& mat2);
+Tensor mv(const Tensor& input, const Tensor& vec);
+Tensor dot(const Tensor& input, const Tensor& other);
+
+/// Every product of an element of one vector with an element of the other.
+Tensor outer(const Tensor& input, const Tensor& vec2);
+
+/// `input @ weight.T + bias`, for a weight of shape [outputs, inputs].
+Tensor linear(const Tensor& input, const Tensor& weight, const Tensor& bias = {});
+
+}  // namespace wherry

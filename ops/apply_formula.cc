@@ -1,0 +1,240 @@
+#include "ops/apply_formula.h"
+
+#include <algorithm>
+
+namespace wherry::detail {
+namespace {
+
+using formulas::Saves;
+using formulas::Types;
+
+constexpr int kMaxArity = Elementwise::kMaxArity;
+
+/// What the operands imply for the result.
+struct Plan {
+  Dtype operand_dtype;
+  Dtype result_dtype;
+  Dtype compute_dtype;
+  Device device;
+};
+
+const Tensor& tensor_of(Operands operands, std::size_t at) {
+  return at < operands.size() && operands[at].tensor != nullptr ? *operands[at].tensor : kNoTensor;
+}
+
+bool records(Operands operands) {
+  return detail::records({tensor_of(operands, 0), tensor_of(operands, 1), tensor_of(operands, 2)});
+}
+
+Plan plan_for(const Elementwise& op, Operands operands) {
+  Dtype dtype = promote(operands);
+  if (!is_floating_point(dtype)) {
+    check(op.types != Types::kFloating, "the input must be floating, but it is ", dtype);
+    check(op.types != Types::kNumeric || dtype != kBool,
+          "bool tensors are not supported. Use a logical op, or convert them first.");
+    if (op.types == Types::kToFloat) dtype = get_default_dtype();
+  }
+  check(op.types != Types::kIntegral || !is_floating_point(dtype),
+        "the operands must be integers or bool, but they are ", dtype);
+
+  Plan plan{dtype, op.types == Types::kPredicate ? kBool : dtype,
+            is_floating_point(dtype) ? wide(dtype) : kInt64, kCPU};
+  for (const Argument& operand : operands) {
+    if (operand.tensor != nullptr) {
+      if (plan.device.is_cpu()) plan.device = operand.tensor->device();
+    } else if (!is_floating_point(plan.result_dtype)) {
+      check_fits(*operand.scalar, plan.result_dtype);
+    }
+  }
+  return plan;
+}
+
+/// The broadcast shape, in the memory order of the first operand that has the whole of it.
+Layout result_layout(Operands operands) {
+  const Tensor* widest = nullptr;
+  bool shapes_agree = true;
+  for (const Argument& operand : operands) {
+    if (operand.tensor == nullptr || operand.tensor->dim() == 0) continue;
+    if (widest == nullptr) {
+      widest = operand.tensor;
+    } else {
+      shapes_agree &= operand.tensor->shape() == widest->shape();
+    }
+  }
+  if (widest == nullptr) return {};
+  if (shapes_agree) return layout_like(*widest);
+
+  Shape shape;
+  for (const Argument& operand : operands) {
+    if (operand.tensor != nullptr) shape = broadcast_shapes(shape, operand.tensor->shape());
+  }
+  for (const Argument& operand : operands) {
+    if (operand.tensor != nullptr && operand.tensor->shape() == shape) {
+      return layout_like(*operand.tensor);
+    }
+  }
+  return contiguous_layout(shape);
+}
+
+void launch_forward(const Elementwise& op, const Plan& plan, Operands operands,
+                    const Tensor& result) {
+  const Argument output = result;
+  const Attribute attribute = plan.compute_dtype;
+  if (op.types != Types::kPredicate || wide(plan.operand_dtype) == plan.operand_dtype) {
+    return launch(op.forward, operands, {&output, 1}, {&attribute, 1});
+  }
+  // Half types are compared in float32, but `x == 0.1` must hold for the half nearest to 0.1.
+  Operand narrowed[kMaxArity];
+  Argument arguments[kMaxArity];
+  for (std::size_t i = 0; i < operands.size(); ++i) {
+    narrowed[i] = operands[i].tensor != nullptr
+                      ? Operand(to(alias(*operands[i].tensor), plan.operand_dtype))
+                      : Operand(rounded(*operands[i].scalar, plan.operand_dtype));
+    arguments[i] = narrowed[i];
+  }
+  launch(op.forward, {arguments, operands.size()}, {&output, 1}, {&attribute, 1});
+}
+
+bool has(Saves set, Saves member) { return (set | member) == set; }
+Saves nth(std::size_t operand) { return static_cast<Saves>(1U << operand); }
+
+/// What the derivatives that can be asked for will read.
+Saves reads_of(const Elementwise& op, Operands operands) {
+  Saves reads = Saves::kNothing;
+  for (std::size_t i = 0; i < operands.size(); ++i) {
+    if (wants_grad(tensor_of(operands, i))) reads = reads | op.reads[i];
+  }
+  return reads;
+}
+
+/// The derivative of one call. Numbers among the operands are kept here, and tensors on the tape.
+struct Derivative {
+  void operator()(Backward& pass) const {
+    if (op->backward && !Backward::is_recorded()) return pass.give(0, fused(pass));
+    for (int input = 0; input < op->arity; ++input) {
+      if (!pass.needs(input)) continue;
+      const Elementwise::Derivative derivative = op->derivatives[input];
+      pass.give(input, derivative != nullptr
+                           ? derivative(pass.grad(), saved(pass, op->reads[input]))
+                           : zeros_like(pass.grad()));
+    }
+  }
+
+  Elementwise::Values saved(const Backward& pass, Saves reads) const {
+    Elementwise::Values values;
+    for (int i = 0; i < op->arity; ++i) {
+      if (!has(reads, nth(i)) && !(i == 0 && has(reads, Saves::kOutput))) continue;
+      values[i] = numbers[i] ? full({}, rounded(*numbers[i], compute_dtype), {compute_dtype})
+                             : pass.saved(i);
+    }
+    return values;
+  }
+
+  Tensor fused(Backward& pass) const {
+    const Tensor grad = pass.take_grad();
+    const Tensor value = pass.saved(0);
+    const Tensor result =
+        is_exclusive(grad) && same_strides(grad.shape(), grad.strides(), value.strides())
+            ? grad
+            : allocate(layout_like(value), grad.dtype(), grad.device());
+    Argument inputs[1 + kMaxArity] = {grad, value};
+    for (int i = 1; i < op->arity; ++i) inputs[1 + i] = *numbers[i];
+    const Argument output = result;
+    const Attribute attribute = compute_dtype;
+    launch(*op->backward, std::span(inputs, 1 + op->arity), {&output, 1}, {&attribute, 1});
+    return result;
+  }
+
+  const Elementwise* op;
+  Dtype compute_dtype;
+  std::optional<Scalar> numbers[kMaxArity] = {};
+};
+
+void record_call(const Elementwise& op, const Plan& plan, Operands operands, const Tensor& result) {
+  const Saves reads = reads_of(op, operands);
+  Derivative derivative{&op, plan.compute_dtype};
+  TensorRef inputs[kMaxArity] = {kNoTensor, kNoTensor, kNoTensor};
+  TensorRef saved[kMaxArity] = {has(reads, Saves::kOutput) ? result : kNoTensor, kNoTensor,
+                                kNoTensor};
+  std::size_t saved_count = has(reads, Saves::kOutput) ? 1 : 0;
+  for (std::size_t i = 0; i < operands.size(); ++i) {
+    inputs[i] = tensor_of(operands, i);
+    if (operands[i].tensor == nullptr) {
+      derivative.numbers[i] = *operands[i].scalar;
+    } else if (has(reads, nth(i))) {
+      saved[i] = inputs[i];
+      saved_count = i + 1;
+    }
+  }
+  const TensorRef output = result;
+  attach(make_node(derivative), {&output, 1}, {inputs, operands.size()}, {saved, saved_count});
+}
+
+}  // namespace
+
+Dtype promote(Operands operands) {
+  // Tensors with dimensions outrank those without, and those outrank numbers. A lower rank has a
+  // say only if its category is higher.
+  std::optional<Dtype> by_rank[3];
+  for (const Argument& operand : operands) {
+    if (operand.tensor == nullptr && operand.scalar == nullptr) fail_undefined();
+    const int rank = operand.tensor == nullptr ? 2 : operand.tensor->dim() == 0 ? 1 : 0;
+    const Dtype dtype = rank == 2 ? natural_dtype(*operand.scalar) : operand.tensor->dtype();
+    const bool differs = by_rank[rank] && by_rank[rank] != dtype;
+    by_rank[rank] = differs ? promote_types(*by_rank[rank], dtype) : dtype;
+  }
+  Dtype result = kBool;
+  for (const std::optional<Dtype>& dtype : by_rank) {
+    if (dtype && category(*dtype) > category(result)) result = *dtype;
+  }
+  return result;
+}
+
+Tensor apply(const Elementwise& op, Operands operands) {
+  const Plan plan = plan_for(op, operands);
+  Tensor result = allocate(result_layout(operands), plan.result_dtype, plan.device);
+  launch_forward(op, plan, operands, result);
+  if (is_floating_point(plan.result_dtype) && records(operands)) {
+    record_call(op, plan, operands, result);
+  }
+  return result;
+}
+
+Tensor apply_in_place(const Elementwise& op, const Tensor& destination, Operands operands) {
+  const Plan plan = plan_for(op, operands);
+  check(can_cast(plan.result_dtype, destination.dtype()), "the result is ", plan.result_dtype,
+        ", which cannot be written into a tensor of ", destination.dtype());
+  const bool recording = records(operands);
+  check_writable(destination, recording);
+  if (recording && op.types == Types::kPredicate) return copy_(destination, apply(op, operands));
+
+  const Saves reads = recording ? reads_of(op, operands) : Saves::kNothing;
+  Tensor copies[kMaxArity];
+  Argument safe[kMaxArity];
+  for (std::size_t i = 0; i < operands.size(); ++i) {
+    safe[i] = operands[i];
+    const Tensor& operand = tensor_of(operands, i);
+    if (!operand.defined()) continue;
+    check(broadcasts_to(operand.shape(), destination.shape()), "an operand of shape ",
+          operand.shape(), " does not broadcast to the destination's shape ", destination.shape());
+    // The derivative needs the values from before the write, under a version that stays as it is.
+    const bool is_saved_and_lost =
+        has(reads, nth(i)) &&
+        (may_overlap(operand, destination) || operand.impl().storage == destination.impl().storage);
+    if (is_saved_and_lost ||
+        (may_overlap(operand, destination) && !same_elements(operand, destination))) {
+      safe[i] = copies[i] = clone(operand);
+    }
+  }
+
+  launch_forward(op, plan, {safe, operands.size()}, destination);
+  mark_written(destination);
+  if (recording) {
+    const Tensor result = alias(destination);
+    record_call(op, plan, {safe, operands.size()}, result);
+    adopt_history(destination, result);
+  }
+  return destination;
+}
+
+}  // namespace wherry::detail

@@ -1,0 +1,265 @@
+// Elementwise ops that take options, or choose between formulas.
+#include "wherry/elementwise.h"
+
+#include "formulas/list.h"
+#include "ops/apply_formula.h"
+
+namespace wherry {
+
+using namespace detail;
+
+namespace {
+
+/// Where a result goes: into a new tensor, or into a given one. It lets an op and its in-place form
+/// share one body.
+struct Output {
+  template <class F>
+  Tensor of(const auto&... operands) const {
+    return destination.defined() ? apply_into<F>(destination, operands...) : apply<F>(operands...);
+  }
+
+  const Tensor& destination = kNoTensor;
+};
+
+Tensor add_scaled(Output output, const Operand& input, const Operand& other, Scalar alpha) {
+  check(!alpha.is_floating_point() || is_floating_point(result_type(input, other)),
+        "the operands are integers, so the factor cannot be the real number ", alpha);
+  if (alpha.to<double>() == 1) return output.of<formulas::Add>(input, other);
+  return output.of<formulas::MulAdd>(input, other, alpha);
+}
+
+Tensor sub_scaled(Output output, const Operand& input, const Operand& other, Scalar alpha) {
+  if (alpha.to<double>() == 1) return output.of<formulas::Sub>(input, other);
+  if (is_floating_point(result_type(input, other))) {
+    return add_scaled(output, input, other, -alpha.to<double>());
+  }
+  // An unsigned dtype cannot hold the negated factor.
+  return output.of<formulas::Sub>(input, add_scaled({}, 0, other, alpha));
+}
+
+Tensor div_rounded(Output output, const Operand& input, const Operand& other,
+                   std::string_view rounding_mode) {
+  if (rounding_mode == "floor") return output.of<formulas::FloorDivide>(input, other);
+  check(rounding_mode == "trunc", "rounding_mode must be 'trunc' or 'floor', not '", rounding_mode,
+        "'");
+  return output.of<formulas::TruncDivide>(input, other);
+}
+
+Tensor power(Output output, const Operand& base, const Operand& exponent) {
+  if (exponent.is_tensor() || !base.is_tensor()) return output.of<formulas::Pow>(base, exponent);
+  const auto number = exponent.scalar().to<double>();
+  if (base.tensor().is_floating_point()) {
+    if (number == 2) return output.of<formulas::Square>(base);
+    if (number == 0.5) return output.of<formulas::Sqrt>(base);
+    if (number == -0.5) return output.of<formulas::Rsqrt>(base);
+    if (number == -1) return output.of<formulas::Reciprocal>(base);
+  }
+  check(number >= 0 || is_floating_point(result_type(base, exponent)),
+        "an integer cannot be raised to the negative power ", exponent.scalar());
+  return output.of<formulas::Pow>(base, exponent);
+}
+
+Tensor clamped(Output output, const Tensor& input, const Operand& min, const Operand& max) {
+  check(min.defined() || max.defined(), "at least one of min and max must be given");
+  if (!max.defined()) return output.of<formulas::ClampMin>(input, min);
+  if (!min.defined()) return output.of<formulas::ClampMax>(input, max);
+  return output.of<formulas::Clamp>(input, min, max);
+}
+
+Tensor chosen(Output output, const Tensor& condition, const Operand& input, const Operand& other) {
+  check(condition.dtype() == kBool, "the condition must be bool, but it is ", condition.dtype());
+  return output.of<formulas::Where>(input, other, condition);
+}
+
+/// `value` as an element of `input`, so that it does not promote it.
+Operand element_for(const Tensor& input, const Operand& value) {
+  if (!value.is_tensor()) return full({}, value.scalar(), {input.dtype()});
+  check(value.tensor().dim() == 0, "the value must have no dimensions, but its shape is ",
+        value.tensor().shape());
+  return to(value.tensor(), input.dtype());
+}
+
+Scalar all_bits_set(Dtype dtype) {
+  return dtype == kBool ? Scalar(true) : Scalar(dtype == kUInt8 ? UINT8_MAX : -1);
+}
+
+Tensor quotient(const Tensor& a, const Tensor& b) {
+  check(a.is_floating_point() || b.is_floating_point(),
+        "tensor1 and tensor2 are both integers. Convert one to a floating dtype.");
+  return a / b;
+}
+
+}  // namespace
+
+Tensor add(const Operand& input, const Operand& other, Scalar alpha) {
+  WHERRY_NAMED_OP("add.alpha", add, input, other, alpha);
+  return add_scaled({}, input, other, alpha);
+}
+
+Tensor add_(const Tensor& input, const Operand& other, Scalar alpha) {
+  WHERRY_NAMED_OP("add_.alpha", add_, input, other, alpha);
+  return add_scaled({input}, input, other, alpha);
+}
+
+Tensor sub(const Operand& input, const Operand& other, Scalar alpha) {
+  WHERRY_NAMED_OP("sub.alpha", sub, input, other, alpha);
+  return sub_scaled({}, input, other, alpha);
+}
+
+Tensor sub_(const Tensor& input, const Operand& other, Scalar alpha) {
+  WHERRY_NAMED_OP("sub_.alpha", sub_, input, other, alpha);
+  return sub_scaled({input}, input, other, alpha);
+}
+
+Tensor div(const Operand& input, const Operand& other, std::string_view rounding_mode) {
+  WHERRY_NAMED_OP("div.rounded", div, input, other, rounding_mode);
+  return div_rounded({}, input, other, rounding_mode);
+}
+
+Tensor div_(const Tensor& input, const Operand& other, std::string_view rounding_mode) {
+  WHERRY_NAMED_OP("div_.rounded", div_, input, other, rounding_mode);
+  return div_rounded({input}, input, other, rounding_mode);
+}
+
+Tensor pow(const Operand& input, const Operand& other) {
+  WHERRY_OP(pow, input, other);
+  return power({}, input, other);
+}
+
+Tensor pow_(const Tensor& input, const Operand& other) {
+  WHERRY_OP(pow_, input, other);
+  return power({input}, input, other);
+}
+
+Tensor addcmul(const Tensor& input, const Tensor& tensor1, const Tensor& tensor2, Scalar value) {
+  WHERRY_OP(addcmul, input, tensor1, tensor2, value);
+  return apply<formulas::MulAdd>(input, value.to<double>() == 1 ? tensor1 : tensor1 * value,
+                                 tensor2);
+}
+
+Tensor addcmul_(const Tensor& input, const Tensor& tensor1, const Tensor& tensor2, Scalar value) {
+  WHERRY_OP(addcmul_, input, tensor1, tensor2, value);
+  const Tensor scaled = value.to<double>() == 1 ? tensor1 : tensor1 * value;
+  return apply_into<formulas::MulAdd>(input, input, scaled, tensor2);
+}
+
+Tensor addcdiv(const Tensor& input, const Tensor& tensor1, const Tensor& tensor2, Scalar value) {
+  WHERRY_OP(addcdiv, input, tensor1, tensor2, value);
+  return add(input, quotient(tensor1, tensor2), value);
+}
+
+Tensor addcdiv_(const Tensor& input, const Tensor& tensor1, const Tensor& tensor2, Scalar value) {
+  WHERRY_OP(addcdiv_, input, tensor1, tensor2, value);
+  // Recorded, the quotient saves its operands, which the write must not reach.
+  if (records({input, tensor1, tensor2})) {
+    return add_(input, quotient(clone(tensor1), clone(tensor2)), value);
+  }
+  return add_(input, quotient(tensor1, tensor2), value);
+}
+
+Tensor lerp(const Tensor& input, const Tensor& end, const Operand& weight) {
+  WHERRY_OP(lerp, input, end, weight);
+  return apply<formulas::Lerp>(input, end, weight);
+}
+
+Tensor lerp_(const Tensor& input, const Tensor& end, const Operand& weight) {
+  WHERRY_OP(lerp_, input, end, weight);
+  return apply_into<formulas::Lerp>(input, input, end, weight);
+}
+
+Tensor clamp(const Tensor& input, const Operand& min, const Operand& max) {
+  WHERRY_OP(clamp, input, min, max);
+  return clamped({}, input, min, max);
+}
+
+Tensor clamp_(const Tensor& input, const Operand& min, const Operand& max) {
+  WHERRY_OP(clamp_, input, min, max);
+  return clamped({input}, input, min, max);
+}
+
+Tensor where(const Tensor& condition, const Operand& input, const Operand& other) {
+  WHERRY_OP(where, condition, input, other);
+  return chosen({}, condition, input, other);
+}
+
+Tensor masked_fill(const Tensor& input, const Tensor& mask, const Operand& value) {
+  WHERRY_OP(masked_fill, input, mask, value);
+  return contiguous(chosen({}, mask, element_for(input, value), input));
+}
+
+Tensor masked_fill_(const Tensor& input, const Tensor& mask, const Operand& value) {
+  WHERRY_OP(masked_fill_, input, mask, value);
+  return chosen({input}, mask, element_for(input, value), input);
+}
+
+Tensor bitwise_not(const Tensor& input) {
+  WHERRY_OP(bitwise_not, input);
+  return bitwise_xor(input, all_bits_set(input.dtype()));
+}
+
+Tensor bitwise_not_(const Tensor& input) {
+  WHERRY_OP(bitwise_not_, input);
+  return bitwise_xor_(input, all_bits_set(input.dtype()));
+}
+
+Tensor isclose(const Tensor& input, const Tensor& other, double rtol, double atol, bool equal_nan) {
+  WHERRY_OP(isclose, input, other, rtol, atol, equal_nan);
+  check(input.dtype() == other.dtype(), "the dtypes ", input.dtype(), " and ", other.dtype(),
+        " differ");
+  check(rtol >= 0 && atol >= 0, "rtol and atol cannot be negative, but are ", rtol, " and ", atol);
+  const NoGradGuard no_grad;
+  const Tensor target = input.is_floating_point() ? other : to(other, kFloat64);
+  const Tensor error = abs(input - target);
+  const Tensor close = (input == other) | (isfinite(error) & (error <= atol + rtol * abs(target)));
+  return equal_nan ? close | (isnan(input) & isnan(other)) : close;
+}
+
+bool allclose(const Tensor& input, const Tensor& other, double rtol, double atol, bool equal_nan) {
+  WHERRY_OP(allclose, input, other, rtol, atol, equal_nan);
+  return all(isclose(input, other, rtol, atol, equal_nan)).item<bool>();
+}
+
+bool equal(const Tensor& input, const Tensor& other) {
+  WHERRY_OP(equal, input, other);
+  return input.shape() == other.shape() && all(input == other).item<bool>();
+}
+
+Dtype result_type(const Operand& a, const Operand& b) {
+  const Argument operands[] = {a, b};
+  return promote(operands);
+}
+
+Tensor Tensor::add(const Operand& other, Scalar alpha) const {
+  return wherry::add(*this, other, alpha);
+}
+Tensor Tensor::add_(const Operand& other, Scalar alpha) const {
+  return wherry::add_(*this, other, alpha);
+}
+Tensor Tensor::sub(const Operand& other, Scalar alpha) const {
+  return wherry::sub(*this, other, alpha);
+}
+Tensor Tensor::sub_(const Operand& other, Scalar alpha) const {
+  return wherry::sub_(*this, other, alpha);
+}
+Tensor Tensor::pow(const Operand& other) const { return wherry::pow(*this, other); }
+Tensor Tensor::pow_(const Operand& other) const { return wherry::pow_(*this, other); }
+Tensor Tensor::clamp(const Operand& min, const Operand& max) const {
+  return wherry::clamp(*this, min, max);
+}
+Tensor Tensor::clamp_(const Operand& min, const Operand& max) const {
+  return wherry::clamp_(*this, min, max);
+}
+Tensor Tensor::lerp(const Tensor& end, const Operand& weight) const {
+  return wherry::lerp(*this, end, weight);
+}
+Tensor Tensor::lerp_(const Tensor& end, const Operand& weight) const {
+  return wherry::lerp_(*this, end, weight);
+}
+Tensor Tensor::masked_fill(const Tensor& mask, const Operand& value) const {
+  return wherry::masked_fill(*this, mask, value);
+}
+Tensor Tensor::masked_fill_(const Tensor& mask, const Operand& value) const {
+  return wherry::masked_fill_(*this, mask, value);
+}
+
+}  // namespace wherry

@@ -1,0 +1,91 @@
+#include "tensor/allocation.h"
+
+#include <cstdint>
+#include <utility>
+
+#include "tensor/check.h"
+#include "tensor/primitive.h"
+
+namespace wherry::detail {
+namespace {
+
+Tensor make(Ref<Storage> storage, Layout&& layout, Dtype dtype, Device device) {
+  return Tensor(
+      Ref<TensorImpl>::adopt(new TensorImpl(std::move(storage), std::move(layout), dtype, device)));
+}
+
+/// Comparable between tensors on the CPU, or on one buffer of another device.
+std::uintptr_t first_byte(const TensorImpl& tensor) {
+  return reinterpret_cast<std::uintptr_t>(tensor.storage->buffer()) +
+         tensor.layout.offset * element_size(tensor.dtype);
+}
+
+bool addresses_compare(const TensorImpl& a, const TensorImpl& b) {
+  return a.device == b.device && (a.device.is_cpu() || a.storage->buffer() == b.storage->buffer());
+}
+
+}  // namespace
+
+Tensor allocate(Layout layout, Dtype dtype, Device device) {
+  device = resolve(device);
+  Ref<Storage> storage = Storage::allocate(extent(layout) * element_size(dtype), device);
+  return make(std::move(storage), std::move(layout), dtype, device);
+}
+
+Layout layout_like(const Tensor& tensor) {
+  return tensor.is_contiguous() ? contiguous_layout(tensor.shape())
+                                : dense_layout(tensor.shape(), tensor.strides());
+}
+
+Tensor alias(const Tensor& tensor, Layout layout) {
+  const TensorImpl& source = tensor.impl();
+  return make(source.storage, std::move(layout), source.dtype, source.device);
+}
+
+Tensor borrow(void* data, Layout layout, Dtype dtype, bool read_only,
+              std::function<void()> deleter) {
+  try {
+    const int64_t numel = checked_numel(layout.shape);
+    check<ValueError>(layout.strides.size() == layout.shape.size(), "the shape ", layout.shape,
+                      " and the strides ", layout.strides, " differ in length");
+    for (int64_t dim = 0; dim < layout.shape.size(); ++dim) {
+      if (layout.shape[dim] <= 1 && layout.strides[dim] < 0) layout.strides[dim] = 1;
+      check<ValueError>(layout.strides[dim] >= 0, "a tensor cannot have the negative strides ",
+                        layout.strides, ". Copy the array first.");
+    }
+    check<ValueError>(numel == 0 || data != nullptr, "the elements are at a null address");
+    check<ValueError>(
+        numel == 0 || reinterpret_cast<std::uintptr_t>(data) % element_size(dtype) == 0,
+        "the elements are not aligned for ", dtype, ". Copy the array first.");
+  } catch (...) {
+    if (deleter) deleter();
+    throw;
+  }
+  const int64_t bytes = extent(layout) * element_size(dtype);
+  return make(Storage::borrow(data, bytes, read_only, std::move(deleter)), std::move(layout), dtype,
+              kCPU);
+}
+
+bool may_overlap(const Tensor& a, const Tensor& b) {
+  const TensorImpl& x = a.impl();
+  const TensorImpl& y = b.impl();
+  if (x.storage != y.storage && x.storage->is_private() && y.storage->is_private()) return false;
+  return addresses_compare(x, y) &&
+         first_byte(x) < first_byte(y) + extent(y.layout) * element_size(y.dtype) &&
+         first_byte(y) < first_byte(x) + extent(x.layout) * element_size(x.dtype);
+}
+
+bool same_elements(const Tensor& a, const Tensor& b) {
+  return addresses_compare(a.impl(), b.impl()) && first_byte(a.impl()) == first_byte(b.impl()) &&
+         a.dtype() == b.dtype() && a.shape() == b.shape() &&
+         same_strides(a.shape(), a.strides(), b.strides());
+}
+
+bool is_exclusive(const Tensor& tensor) {
+  const TensorImpl& impl = tensor.impl();
+  return impl.is_unique() && impl.storage->is_unique() && impl.storage->is_private() &&
+         impl.numel * element_size(impl.dtype) == impl.storage->bytes() &&
+         (impl.is_contiguous || !may_overlap_itself(impl.layout));
+}
+
+}  // namespace wherry::detail

@@ -1,0 +1,69 @@
+// The parts of Tensor that need neither ops nor autograd.
+#include "wherry/tensor.h"
+
+#include <utility>
+
+#include "tensor/check.h"
+#include "tensor/elements.h"
+#include "tensor/layout.h"
+#include "tensor/primitive.h"
+#include "tensor/storage.h"
+
+namespace wherry {
+namespace detail {
+
+TensorImpl::TensorImpl(Ref<Storage> storage, Layout&& layout, Dtype dtype, Device device)
+    : dtype(dtype), device(device), storage(std::move(storage)), layout(std::move(layout)) {
+  measure();
+}
+
+TensorImpl::~TensorImpl() {
+  if (wrapper) wrapper->owner_died();
+  if (gradient) gradient->owner_died();
+}
+
+void TensorImpl::measure() {
+  int64_t count = 1;
+  bool is_row_major = true;
+  for (int64_t dim = layout.shape.size() - 1; dim >= 0; --dim) {
+    is_row_major &= layout.shape[dim] == 1 || layout.strides[dim] == count;
+    count *= layout.shape[dim];
+  }
+  numel = count;
+  is_contiguous = is_row_major || count == 0;
+}
+
+}  // namespace detail
+
+using detail::check;
+
+std::int64_t Tensor::size(std::int64_t dim) const {
+  return shape()[detail::existing_dim(dim, this->dim())];
+}
+
+std::int64_t Tensor::stride(std::int64_t dim) const {
+  return strides()[detail::existing_dim(dim, this->dim())];
+}
+
+Scalar Tensor::item() const {
+  check(numel() == 1, "item: the tensor has ", numel(), " elements (shape ", shape(), "), not one");
+  if (device().is_cpu()) return detail::load(data_ptr(), dtype());
+  double element = 0;
+  const WherryStatus status =
+      detail::memory_of(device()).download(device().index(), &element, impl_->storage->buffer(),
+                                           storage_offset() * element_size(), element_size());
+  check(status == kWherryOk, "item: cannot read from ", device());
+  return detail::load(&element, dtype());
+}
+
+void* Tensor::data_ptr() const {
+  check(device().is_cpu(), "data_ptr: the tensor is on ", device(), ". Move it to the CPU first.");
+  return static_cast<char*>(impl_->storage->buffer()) + storage_offset() * element_size();
+}
+
+void* Tensor::typed_data(Dtype expected) const {
+  check<TypeError>(dtype() == expected, "data_ptr: the tensor holds ", dtype(), ", not ", expected);
+  return data_ptr();
+}
+
+}  // namespace wherry
