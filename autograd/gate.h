@@ -38,7 +38,7 @@ using Value = std::variant<std::monostate, Tensor, bool, std::int64_t, double, S
                            std::string, std::vector<Tensor>, ValuesAndIndices, Generator,
                            TensorOptions, std::vector<Index>>;
 
-/// The type of a parameter, optional or not.
+/// The type of a parameter, optional or not, or of a result.
 enum class Kind : std::uint8_t {
   kTensor,
   kOperand,
@@ -54,11 +54,13 @@ enum class Kind : std::uint8_t {
   kGenerator,
   kOptions,
   kIndices,
+  kValuesAndIndices,
 };
 
 struct Op {
   std::string_view name;
   std::span<const Kind> parameters;
+  Kind result;
   /// Takes one value of the right kind for each parameter.
   Value (*call)(std::span<const Value> arguments);
 };
@@ -123,7 +125,7 @@ template <> struct Boxing<Generator> : BoxedAsItself<Generator, Kind::kGenerator
 template <> struct Boxing<TensorOptions> : BoxedAsItself<TensorOptions, Kind::kOptions> {};
 template <> struct Boxing<std::vector<Tensor>> : BoxedAsItself<std::vector<Tensor>, Kind::kTensors> {};
 template <> struct Boxing<std::vector<Index>> : BoxedAsItself<std::vector<Index>, Kind::kIndices> {};
-template <> struct Boxing<ValuesAndIndices> : BoxedAsItself<ValuesAndIndices, Kind::kTensors> {};
+template <> struct Boxing<ValuesAndIndices> : BoxedAsItself<ValuesAndIndices, Kind::kValuesAndIndices> {};
 // clang-format on
 
 template <>
@@ -202,6 +204,7 @@ struct Signature<Result (*)(Parameters...)> {
   using BoxingOf = Boxing<std::remove_cvref_t<T>>;
 
   static constexpr Kind kKinds[] = {BoxingOf<Parameters>::kKind...};
+  static constexpr Kind kResult = Boxing<Result>::kKind;
 
   [[gnu::noinline]] static Value call(Result (*function)(Parameters...),
                                       std::span<const Value> arguments) {
@@ -224,7 +227,7 @@ struct Registered {
   static Value call(std::span<const Value> arguments) { return Boxed::call(Function, arguments); }
   static auto intercept(const auto&... parameters) { return Boxed::intercept(*op, parameters...); }
 
-  static inline const Op* const op = register_op({Name.text, Boxed::kKinds, call});
+  static inline const Op* const op = register_op({Name.text, Boxed::kKinds, Boxed::kResult, call});
 };
 
 }  // namespace wherry::detail

@@ -98,14 +98,15 @@ void launch(const Primitive& primitive, std::span<const Argument> inputs,
   check<NotImplementedError>(kernel != nullptr, device, " has no kernel for ", primitive.name());
   char cause[kWherryMessageSize];
   cause[0] = '\0';
-  const WherryCall call = {.inputs = described.data(),
-                           .outputs = described.data() + inputs.size(),
-                           .attributes = attributes.data(),
-                           .input_count = static_cast<std::int32_t>(inputs.size()),
-                           .output_count = static_cast<std::int32_t>(outputs.size()),
-                           .attribute_count = static_cast<std::int32_t>(attributes.size()),
-                           .device_index = device.index(),
-                           .message = cause};
+  const WherryCall call = {
+      .inputs = described.data(),
+      .outputs = described.data() + inputs.size(),
+      .attributes = reinterpret_cast<const WherryAttribute*>(attributes.data()),
+      .input_count = static_cast<std::int32_t>(inputs.size()),
+      .output_count = static_cast<std::int32_t>(outputs.size()),
+      .attribute_count = static_cast<std::int32_t>(attributes.size()),
+      .device_index = device.index(),
+      .message = cause};
   const bool is_long = read + written >= kLongKernelElements && long_kernel_hooks.enter != nullptr;
   const WherryStatus status =
       is_long ? run_unlocked(kernel, call, inputs, outputs, described.data()) : kernel(&call);

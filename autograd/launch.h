@@ -32,11 +32,13 @@ inline Argument on_host(const Tensor& settings) {
   return argument;
 }
 
-struct Attribute : WherryAttribute {
+struct Attribute {
   template <std::integral T>
-  Attribute(T value) : WherryAttribute{.integer = value} {}
-  Attribute(double value) : WherryAttribute{.real = value} {}
+  Attribute(T value) : raw{.integer = value} {}
+  Attribute(double value) : raw{.real = value} {}
   Attribute(Dtype dtype) : Attribute(static_cast<int>(dtype)) {}
+
+  WherryAttribute raw;
 };
 
 /// Runs the kernel on the device of the first output. Throws if the operands are on several

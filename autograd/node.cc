@@ -103,6 +103,11 @@ Tensor Accumulator::grad() {
   return grad_;
 }
 
+const TensorImpl* Accumulator::peek_grad() {
+  const std::scoped_lock lock(lock_);
+  return ref_of(grad_).get();
+}
+
 void Accumulator::set_grad(Tensor grad) {
   const std::scoped_lock lock(lock_);
   std::swap(grad_, grad);
@@ -156,6 +161,13 @@ void Accumulator::owner_died() noexcept {
   }
   retain_at({});
   set_grad({});  // After `create_graph` the gradient leads back here, which would be a cycle.
+}
+
+HookHandle add_hook_after_accumulating(const Tensor& leaf,
+                                       std::function<Tensor(const Tensor&)> hook) {
+  check(leaf.requires_grad() && leaf.is_leaf(),
+        "register_post_accumulate_grad_hook: the tensor is not a leaf that requires grad");
+  return Accumulator::of(leaf.impl()).add_hook({Hook::Stage::kAfter, 0, std::move(hook)});
 }
 
 }  // namespace wherry::detail

@@ -113,6 +113,8 @@ class Accumulator final : public Node {
   void describe(const TensorImpl& tensor);
 
   Tensor grad();
+  /// The same without taking a reference, for a caller that is the tensor's only user.
+  const TensorImpl* peek_grad();
   void set_grad(Tensor grad);
   void accumulate(Tensor grad);
 
@@ -133,5 +135,9 @@ class Accumulator final : public Node {
   std::mutex accumulating_;
   std::optional<HookHandle> retention_;
 };
+
+/// Calls `hook` on a leaf each time that its `.grad` has been updated, and ignores the result.
+HookHandle add_hook_after_accumulating(const Tensor& leaf,
+                                       std::function<Tensor(const Tensor&)> hook);
 
 }  // namespace wherry::detail

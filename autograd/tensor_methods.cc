@@ -56,13 +56,10 @@ HookHandle Tensor::register_hook(std::function<Tensor(const Tensor&)> hook) cons
 
 HookHandle Tensor::register_post_accumulate_grad_hook(
     std::function<void(const Tensor&)> hook) const {
-  check(requires_grad() && is_leaf(),
-        "register_post_accumulate_grad_hook: the tensor is not a leaf that requires grad");
-  return Accumulator::of(impl()).add_hook(
-      {Hook::Stage::kAfter, 0, [hook = std::move(hook)](const Tensor& leaf) {
-         hook(leaf);
-         return Tensor();
-       }});
+  return add_hook_after_accumulating(*this, [hook = std::move(hook)](const Tensor& leaf) {
+    hook(leaf);
+    return Tensor();
+  });
 }
 
 void Tensor::backward(const Tensor& gradient, std::optional<bool> retain_graph,

@@ -83,7 +83,8 @@ bool same_elements(const Tensor& a, const Tensor& b) {
 
 bool is_exclusive(const Tensor& tensor) {
   const TensorImpl& impl = tensor.impl();
-  return impl.is_unique() && impl.storage->is_unique() && impl.storage->is_private() &&
+  return impl.is_unique() && impl.object == nullptr && impl.storage->is_unique() &&
+         impl.storage->is_private() &&
          impl.numel * element_size(impl.dtype) == impl.storage->bytes() &&
          (impl.is_contiguous || !may_overlap_itself(impl.layout));
 }

@@ -17,9 +17,13 @@ TensorImpl::TensorImpl(Ref<Storage> storage, Layout&& layout, Dtype dtype, Devic
   measure();
 }
 
-TensorImpl::~TensorImpl() {
-  if (wrapper) wrapper->owner_died();
+void TensorImpl::destroy() noexcept {
+  if (hand_back != nullptr) {
+    revive();
+    return std::exchange(hand_back, nullptr)(object);
+  }
   if (gradient) gradient->owner_died();
+  delete this;
 }
 
 void TensorImpl::measure() {

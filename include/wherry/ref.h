@@ -23,6 +23,8 @@ class Counted {
  protected:
   virtual ~Counted() = default;
   virtual void destroy() noexcept;
+  /// For a `destroy` that finds the object a new owner.
+  void revive() { count_.store(1, std::memory_order_relaxed); }
 
  private:
   std::atomic<int> count_ = 1;

@@ -27,7 +27,7 @@ struct Edge {
   int output = 0;
 };
 
-/// Something that a tensor owns and that others may outlive it with.
+/// Something that a tensor owns, and that may outlive it.
 class Attachment : public Counted {
  public:
   virtual void owner_died() noexcept = 0;
@@ -38,7 +38,6 @@ enum class Untracked : std::uint8_t { kNo, kViewOfConstant, kViewOfDifferentiabl
 
 struct TensorImpl final : Counted {
   TensorImpl(Ref<Storage> storage, Layout&& layout, Dtype dtype, Device device);
-  ~TensorImpl() override;
 
   /// Recomputes `numel` and `is_contiguous` from the layout.
   void measure();
@@ -59,8 +58,14 @@ struct TensorImpl final : Counted {
   Edge edge;                 ///< Empty for a leaf.
   Ref<TensorImpl> root;      ///< Set for a view, to a tensor that is not one.
   Ref<Attachment> gradient;  ///< Holds `.grad`.
-  Ref<Attachment> wrapper;   ///< Another language's object for this tensor, while C++ owns it.
-  void* object = nullptr;    ///< That object, whoever owns it.
+
+  /// Python's object for this tensor, if it has one. The object usually owns the tensor.
+  void* object = nullptr;
+  /// Set while the tensor owns the object instead. It gives the object the last reference.
+  void (*hand_back)(void* object) noexcept = nullptr;
+
+ private:
+  void destroy() noexcept override;
 };
 
 /// Rebuilds the edge of a stale view.

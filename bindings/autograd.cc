@@ -1,0 +1,186 @@
+// Backward passes, modes, hooks and custom functions.
+#include "wherry/autograd.h"
+
+#include <memory>
+
+#include "autograd/function.h"
+#include "autograd/tape.h"
+#include "bindings/callbacks.h"
+#include "bindings/casters.h"
+#include "bindings/module.h"
+#include "tensor/check.h"
+
+namespace wherry::bindings {
+namespace {
+
+using detail::check;
+using detail::Node;
+using OptionalTensors = std::vector<std::optional<Tensor>>;
+
+std::vector<Tensor> undefined_for_none(const OptionalTensors& tensors) {
+  std::vector<Tensor> result;
+  for (const std::optional<Tensor>& tensor : tensors) result.push_back(tensor.value_or(Tensor()));
+  return result;
+}
+
+struct PythonHook {
+  Tensor operator()(const Tensor& tensor) const {
+    const py::gil_scoped_acquire gil;
+    const py::object result = py::handle(callback->get())(tensor);
+    if (result.is_none()) return {};
+    check<TypeError>(may_replace && is_tensor(result.ptr()), "backward: a hook returned a ",
+                     Py_TYPE(result.ptr())->tp_name,
+                     may_replace ? ", not a tensor or None" : ", not None");
+    return unwrap(result.ptr());
+  }
+
+  std::shared_ptr<const Callback> callback;
+  bool may_replace;
+};
+
+/// The bridge to the context of one call of a `wherry.autograd.Function`.
+class PythonFunction final : public autograd::Function {
+ public:
+  PythonFunction(py::handle context, std::string name)
+      : context_(context.ptr()), name_(std::move(name)) {}
+
+  std::vector<Tensor> backward(const std::vector<Tensor>& grads) override {
+    const py::gil_scoped_acquire gil;
+    const auto read_saved = [this, alive = std::weak_ptr(alive_)] {
+      check(!alive.expired(), "saved_tensors: the graph has been freed");
+      return saved_tensors();
+    };
+    return undefined_for_none(py::handle(context())
+                                  .attr("_backward")(py::cpp_function(read_saved), grads)
+                                  .cast<OptionalTensors>());
+  }
+
+  std::string name() const override { return name_; }
+  PyObject* context() const { return context_.get(); }
+
+ private:
+  Callback context_;
+  std::string name_;
+  std::shared_ptr<bool> alive_ = std::make_shared<bool>();
+};
+
+/// `forward` returns the outputs, and leaves what it saved and marked on the context.
+std::vector<Tensor> apply_function(py::handle context, std::string name,
+                                   const std::vector<Tensor>& inputs, const py::function& forward) {
+  auto owned = std::make_unique<PythonFunction>(context, std::move(name));
+  PythonFunction& function = *owned;
+  return detail::apply_function(std::move(owned), inputs, [&] {
+    auto outputs = forward().cast<std::vector<Tensor>>();
+    const auto take = [&](const char* attribute) {
+      const auto tensors = context.attr(attribute).cast<OptionalTensors>();
+      context.attr(attribute) = py::tuple();
+      return undefined_for_none(tensors);
+    };
+    function.save_for_backward(take("_to_save"));
+    function.mark_dirty(take("_dirty"));
+    function.mark_non_differentiable(take("_non_differentiable"));
+    function.set_materialize_grads(context.attr("_materializes_grads").cast<bool>());
+    return outputs;
+  });
+}
+
+/// What `grad_fn` gives.
+struct NodeObject {
+  detail::Ref<Node> node;
+};
+
+void bind_nodes(py::module_& core) {
+  py::class_<NodeObject>(core, "Node", "A recorded op.")
+      .def(
+          "name", [](const NodeObject& self) { return detail::display_name(self.node->name); },
+          "The name of the forward op.")
+      .def_property_readonly(
+          "next_functions",
+          [](const NodeObject& self) {
+            py::list edges;
+            for (const detail::Edge& edge : self.node->inputs) {
+              edges.append(py::make_tuple(edge.node ? py::cast(NodeObject{edge.node}) : py::none(),
+                                          edge.output));
+            }
+            return py::tuple(edges);
+          },
+          "For each input, the node that made it and which of its outputs it was.")
+      .def(
+          "__eq__",
+          [](const NodeObject& self, const NodeObject& other) { return self.node == other.node; },
+          py::is_operator())
+      .def("__hash__",
+           [](const NodeObject& self) { return reinterpret_cast<std::uintptr_t>(self.node.get()); })
+      .def("__repr__", [](const NodeObject& self) {
+        return detail::join({"<", detail::display_name(self.node->name), ">"});
+      });
+  core.def("grad_fn_of", [](const Tensor& tensor) {
+    return tensor.is_leaf() ? std::nullopt : std::optional(NodeObject{tensor.impl().edge.node});
+  });
+}
+
+void bind_hooks(py::module_& core) {
+  py::class_<HookHandle>(core, "HookHandle").def("remove", &HookHandle::remove);
+  core.def("register_hook", [](const Tensor& tensor, const py::function& hook) {
+    return tensor.register_hook(PythonHook{std::make_shared<Callback>(hook.ptr()), true});
+  });
+  core.def("register_post_accumulate_grad_hook",
+           [](const Tensor& tensor, const py::function& hook) {
+             return detail::add_hook_after_accumulating(
+                 tensor, PythonHook{std::make_shared<Callback>(hook.ptr()), false});
+           });
+}
+
+std::string describe_call_site() {
+  const py::gil_scoped_acquire gil;
+  return py::module_::import("wherry.autograd._anomaly")
+      .attr("describe_call_site")()
+      .cast<std::string>();
+}
+
+}  // namespace
+
+std::vector<PyObject*> callbacks_of(Node& node) {
+  std::vector<PyObject*> objects;
+  for (const auto& hook : node.hooks()) {
+    const auto* const python = hook->function.target<PythonHook>();
+    if (python != nullptr) objects.push_back(python->callback->get());
+  }
+  if (const auto* const custom = dynamic_cast<const detail::FunctionNode*>(&node)) {
+    const auto* const python = dynamic_cast<const PythonFunction*>(&custom->function());
+    if (python != nullptr) objects.push_back(python->context());
+  }
+  return objects;
+}
+
+void bind_autograd(PyObject* module) {
+  py::module_ core = module_of(module);
+  bind_nodes(core);
+  bind_hooks(core);
+  detail::set_call_site_describer(describe_call_site);
+
+  core.def("is_grad_enabled", is_grad_enabled, "Whether this thread records ops.");
+  core.def("set_grad_enabled", set_grad_enabled);
+  core.def("is_anomaly_enabled", autograd::is_anomaly_enabled, "Whether anomaly mode is on.");
+  core.def("set_anomaly_enabled", autograd::set_anomaly_enabled);
+  core.def("apply_function", apply_function);
+  core.def("backward", [](const std::vector<Tensor>& tensors, const OptionalTensors& grads,
+                          std::optional<bool> retain_graph, bool create_graph,
+                          const std::vector<Tensor>& inputs) {
+    without_gil([&] {
+      autograd::backward(tensors, {undefined_for_none(grads), retain_graph, create_graph, inputs});
+    });
+  });
+  core.def("grad", [](const std::vector<Tensor>& outputs, const std::vector<Tensor>& inputs,
+                      const OptionalTensors& grads, std::optional<bool> retain_graph,
+                      bool create_graph, bool allow_unused) {
+    std::vector<Tensor> results;
+    without_gil([&] {
+      results = autograd::grad(
+          outputs, inputs, {undefined_for_none(grads), retain_graph, create_graph, allow_unused});
+    });
+    return results;
+  });
+}
+
+}  // namespace wherry::bindings

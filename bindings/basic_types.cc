@@ -1,0 +1,210 @@
+// `dtype`, `device` and `Generator`, and the settings of the process.
+#include <cstring>
+#include <string>
+
+#include "bindings/casters.h"
+#include "bindings/module.h"
+#include "bindings/op_function.h"
+#include "tensor/check.h"
+#include "wherry/creation.h"
+#include "wherry/elementwise.h"
+#include "wherry/threads.h"
+
+namespace wherry::bindings {
+namespace {
+
+using detail::check;
+using detail::join;
+using namespace py::literals;
+
+// Dtype and Device have casters of their own, so the classes wrap them.
+struct DtypeObject {
+  Dtype dtype;
+};
+struct DeviceObject {
+  Device device;
+};
+
+/// There is one object for each dtype, so they compare by identity.
+PyObject* dtype_objects[detail::kDtypeCount];
+
+void bind_dtype(py::module_& module) {
+  py::class_<DtypeObject>(module, "dtype", "The type of a tensor's elements.", py::is_final())
+      .def_property_readonly("is_floating_point",
+                             [](DtypeObject self) { return is_floating_point(self.dtype); })
+      .def_property_readonly("is_complex", [](DtypeObject /*self*/) { return false; })
+      .def_property_readonly(
+          "is_signed", [](DtypeObject self) { return self.dtype != kBool && self.dtype != kUInt8; })
+      .def_property_readonly("itemsize", [](DtypeObject self) { return element_size(self.dtype); })
+      .def("__repr__",
+           [](DtypeObject self) {
+             return join({"wherry.", self.dtype});
+           })
+      .def("__reduce__", [](DtypeObject self) { return to_string(self.dtype); });
+
+  for (int i = 0; i < detail::kDtypeCount; ++i) {
+    const auto dtype = static_cast<Dtype>(i);
+    dtype_objects[i] = py::cast(DtypeObject{dtype}).release().ptr();
+    module.attr(std::string(to_string(dtype)).c_str()) = dtype;
+    publish(module.ptr(), to_string(dtype));
+  }
+  for (const auto& [alias, dtype] : {std::pair{"short", kInt16},
+                                     {"int", kInt32},
+                                     {"long", kInt64},
+                                     {"half", kFloat16},
+                                     {"float", kFloat32},
+                                     {"double", kFloat64}}) {
+    module.attr(alias) = dtype;
+    publish(module.ptr(), alias);
+  }
+}
+
+void bind_device(py::module_& module) {
+  py::class_<DeviceObject>(module, "device", "Where a tensor lives.", py::is_final())
+      .def(py::init([](Device type, std::optional<std::int64_t> index) {
+             return DeviceObject{index ? Device(join({type, ":", *index})) : type};
+           }),
+           "type"_a, "index"_a = py::none())
+      .def_property_readonly(
+          "type", [](DeviceObject self) { return to_string(Device(self.device.type())); })
+      .def_property_readonly("index",
+                             [](DeviceObject self) {
+                               return self.device.index() < 0 ? std::nullopt
+                                                              : std::optional(self.device.index());
+                             })
+      .def(
+          "__eq__",
+          [](DeviceObject self, DeviceObject other) { return self.device == other.device; },
+          py::is_operator())
+      .def("__hash__", [](DeviceObject self) { return py::hash(py::str(to_string(self.device))); })
+      .def("__str__", [](DeviceObject self) { return to_string(self.device); })
+      .def("__repr__",
+           [](DeviceObject self) {
+             const int index = self.device.index();
+             return join({"device(type='", Device(self.device.type()), "'",
+                          index < 0 ? "" : join({", index=", index}), ")"});
+           })
+      .def("__reduce__", [](DeviceObject self) {
+        return py::make_tuple(py::type::of<DeviceObject>(), py::make_tuple(to_string(self.device)));
+      });
+}
+
+/// Negative seeds wrap, as in PyTorch.
+std::uint64_t seed_of(const py::object& seed) {
+  return PyLong_AsUnsignedLongLongMask(py::int_(seed).ptr());
+}
+
+Tensor state_of(const Generator& generator) {
+  const Generator::State state = generator.get_state();
+  return detail::copy_from_host(&state, sizeof(state), kUInt8, {});
+}
+
+Generator::State state_from(const Tensor& bytes) {
+  Generator::State state;
+  check(bytes.dtype() == kUInt8 && bytes.numel() == sizeof(state), "set_state: a state is ",
+        sizeof(state), " uint8 elements from get_state, not ", bytes.numel(), " of ",
+        bytes.dtype());
+  std::memcpy(static_cast<void*>(&state), bytes.to_vector<std::uint8_t>().data(), sizeof(state));
+  return state;
+}
+
+void bind_generator(py::module_& module) {
+  py::class_<Generator>(module, "Generator", "A place in a stream of random numbers.")
+      .def(py::init([](Device /*device*/) { return Generator(); }), "device"_a = "cpu",
+           "The stream is the same on every device.")
+      .def(
+          "manual_seed",
+          [](const py::object& self, const py::object& seed) {
+            self.cast<Generator&>().manual_seed(seed_of(seed));
+            return self;
+          },
+          "seed"_a, "Starts the stream of this seed from its beginning.")
+      .def("seed", &Generator::seed,
+           "Starts a stream that the system's entropy picks, and returns its seed.")
+      .def("initial_seed", &Generator::initial_seed, "The seed of the stream.")
+      .def("get_state", state_of, "The state, as a uint8 tensor.")
+      .def(
+          "set_state",
+          [](const py::object& self, const Tensor& new_state) {
+            self.cast<Generator&>().set_state(state_from(new_state));
+            return self;
+          },
+          "new_state"_a, "Goes to a state from `get_state`.")
+      .def(py::pickle(state_of, [](const Tensor& bytes) {
+        Generator generator;
+        generator.set_state(state_from(bytes));
+        return generator;
+      }));
+  module.attr("default_generator") = default_generator();
+}
+
+void bind_settings(py::module_& module) {
+  module.def("get_default_dtype", get_default_dtype, "The dtype of new floating tensors.");
+  module.def("set_default_dtype", set_default_dtype, "d"_a,
+             "Sets the dtype of new floating tensors.");
+  module.def("promote_types", promote_types, "type1"_a, "type2"_a,
+             "The dtype in which two dtypes meet.");
+  module.def(
+      "result_type",
+      [](py::handle tensor, py::handle other) {
+        return result_type(as_operand(tensor.ptr()), as_operand(other.ptr()));
+      },
+      "tensor"_a, "other"_a, "The dtype of `tensor + other`.");
+  module.def("get_num_threads", get_num_threads, "How many threads an op may use.");
+  module.def("set_num_threads", set_num_threads, "count"_a, "Sets how many threads an op may use.");
+  module.def("registered_ops", [] {
+    std::vector<std::string_view> names;
+    for (const detail::Op* op : detail::all_ops()) names.push_back(op->name);
+    return names;
+  });
+}
+
+}  // namespace
+
+std::optional<Dtype> as_dtype(PyObject* object) {
+  for (int i = 0; i < detail::kDtypeCount; ++i) {
+    if (object == dtype_objects[i]) return static_cast<Dtype>(i);
+  }
+  if (object == reinterpret_cast<PyObject*>(&PyFloat_Type)) return kFloat64;
+  if (object == reinterpret_cast<PyObject*>(&PyLong_Type)) return kInt64;
+  if (object == reinterpret_cast<PyObject*>(&PyBool_Type)) return kBool;
+  return std::nullopt;
+}
+
+std::optional<Device> as_device(PyObject* object) {
+  const py::handle handle(object);
+  if (PyUnicode_Check(object)) return Device(std::string(py::str(handle)));
+  if (PyLong_CheckExact(object)) return Device("cuda:" + std::string(py::str(handle)));
+  if (py::isinstance<DeviceObject>(handle)) return handle.cast<DeviceObject>().device;
+  return std::nullopt;
+}
+
+std::optional<Generator> as_generator(PyObject* object) {
+  if (!py::isinstance<Generator>(object)) return std::nullopt;
+  return py::handle(object).cast<Generator>();
+}
+
+PyObject* to_python(Dtype dtype) { return Py_NewRef(dtype_objects[static_cast<int>(dtype)]); }
+
+PyObject* to_python(Device device) {
+  static PyObject* const cpu = py::cast(DeviceObject{kCPU}).release().ptr();
+  return device == kCPU ? Py_NewRef(cpu) : py::cast(DeviceObject{device}).release().ptr();
+}
+
+void bind_basic_types(PyObject* module) {
+  py::module_ core = module_of(module);
+  bind_dtype(core);
+  bind_device(core);
+  bind_generator(core);
+  bind_settings(core);
+  for (const char* name : {"dtype", "device", "Generator", "OutOfMemoryError"}) {
+    core.attr(name).attr("__module__") = "wherry";
+    publish(module, name);
+  }
+  for (const char* name : {"default_generator", "get_default_dtype", "set_default_dtype",
+                           "promote_types", "result_type", "get_num_threads", "set_num_threads"}) {
+    publish(module, name);
+  }
+}
+
+}  // namespace wherry::bindings

@@ -1,0 +1,19 @@
+// Tensors from Python's own data, and back.
+#pragma once
+
+#include <optional>
+
+#include "bindings/tensor_object.h"
+
+namespace wherry::bindings {
+
+/// A tensor on the memory of an object with the buffer protocol, such as a NumPy array.
+Tensor share_buffer(PyObject* object);
+
+/// A new CPU tensor with the values of a number, an array, a tensor or nested sequences of them.
+Tensor tensor_from_data(PyObject* data, std::optional<Dtype> dtype);
+
+/// The elements as nested lists, or as a number for a tensor with no dimensions.
+PyObject* to_list(const Tensor& tensor);
+
+}  // namespace wherry::bindings

@@ -1,0 +1,14 @@
+// The parts of the module `wherry._core`, each in the file of the same name.
+#pragma once
+
+#include <Python.h>
+
+namespace wherry::bindings {
+
+void bind_tensor_type(PyObject* module);
+void bind_basic_types(PyObject* module);
+void bind_core_ops(PyObject* module);
+void bind_tensor_methods(PyObject* module);
+void bind_autograd(PyObject* module);
+
+}  // namespace wherry::bindings

@@ -1,0 +1,192 @@
+#include "bindings/op_function.h"
+
+#include <structmember.h>
+
+#include <string>
+#include <vector>
+
+#include "bindings/signature.h"
+#include "tensor/check.h"
+
+namespace wherry::bindings {
+namespace {
+
+using detail::join;
+
+/// Shared by an op's function and its method. These live as long as the process.
+struct Overloads {
+  std::string name;
+  std::string doc;
+  std::vector<Signature> signatures;
+  unsigned places = kPrivate;
+};
+
+struct OpObject {
+  PyObject_HEAD vectorcallfunc vectorcall;
+  Overloads* overloads;
+};
+
+Overloads& overloads_of(PyObject* self) { return *reinterpret_cast<OpObject*>(self)->overloads; }
+
+[[noreturn]] void fail_call(const Overloads& overloads, const Call& call) {
+  std::string message =
+      overloads.signatures.size() > 1 ? overloads.name + "() fits none of its forms:" : "";
+  for (const Signature& signature : overloads.signatures) {
+    Signature::Values values;
+    std::string why;
+    signature.bind(call, values, &why);
+    message += overloads.signatures.size() > 1
+                   ? join({"\n  ", overloads.name, "(", signature.parameters(false), ") ", why})
+                   : join({overloads.name, "() ", why});
+  }
+  throw TypeError(message);
+}
+
+PyObject* call_op(PyObject* self, PyObject* const* arguments, std::size_t count,
+                  PyObject* keywords) {
+  return guarded([&] {
+    const Call call{arguments, PyVectorcall_NARGS(count), keywords};
+    for (const Signature& signature : overloads_of(self).signatures) {
+      Signature::Values values;
+      if (signature.bind(call, values, nullptr)) return to_python(signature.op().call(values));
+    }
+    fail_call(overloads_of(self), call);
+  });
+}
+
+PyObject* string_of(std::string_view text) {
+  return PyUnicode_FromStringAndSize(text.data(), std::ssize(text));
+}
+
+PyObject* get_name(PyObject* self, void* /*closure*/) { return string_of(overloads_of(self).name); }
+
+PyObject* get_doc(PyObject* self, void* /*closure*/) {
+  const Overloads& overloads = overloads_of(self);
+  std::string doc;
+  for (const Signature& signature : overloads.signatures) {
+    doc += join({overloads.name, "(", signature.parameters(false), ")\n"});
+  }
+  return string_of(join({doc, "\n", overloads.doc}));
+}
+
+PyObject* get_signature(PyObject* self, void* /*closure*/) {
+  const std::string source = join({"__import__('inspect').signature(lambda ",
+                                   overloads_of(self).signatures[0].parameters(false), ": None)"});
+  const Owned globals(PyDict_New());
+  return globals ? PyRun_String(source.c_str(), Py_eval_input, globals.get(), globals.get())
+                 : nullptr;
+}
+
+/// For the tests and the type stubs: the registered name, the annotated parameters and the
+/// annotation of the result of each overload.
+PyObject* get_forms(PyObject* self, void* /*closure*/) {
+  return guarded([&] {
+    Owned forms = own(PyList_New(0));
+    for (const Signature& signature : overloads_of(self).signatures) {
+      const Owned form = own(Py_BuildValue(
+          "(NNs)", string_of(signature.op().name), string_of(signature.parameters(true)),
+          signature.op().result == detail::Kind::kTensors ? "tuple[Tensor, ...]"
+                                                          : annotation(signature.op().result)));
+      PyList_Append(forms.get(), form.get());
+    }
+    return forms.release();
+  });
+}
+
+/// Pickles by name.
+PyObject* reduce(PyObject* self, PyObject* /*unused*/) {
+  return guarded([&] {
+    const char* const name = overloads_of(self).name.c_str();
+    const bool is_method = Py_TYPE(self)->tp_descr_get != nullptr;
+    if (!is_method) return string_of(name);
+    return Py_BuildValue("O(Os)", PyDict_GetItemString(PyEval_GetBuiltins(), "getattr"),
+                         tensor_type, name);
+  });
+}
+
+PyObject* represent(PyObject* self) {
+  return PyUnicode_FromFormat("<wherry op %s>", overloads_of(self).name.c_str());
+}
+
+PyObject* bind_to_tensor(PyObject* self, PyObject* tensor, PyObject* /*type*/) {
+  return tensor == nullptr ? Py_NewRef(self) : PyMethod_New(self, tensor);
+}
+
+/// As with built-ins, a function that is stored in a class does not become its method.
+PyTypeObject* make_type(bool is_method) {
+  static PyMemberDef members[] = {
+      {"__vectorcalloffset__", T_PYSSIZET, offsetof(OpObject, vectorcall), READONLY}, {}};
+  static PyGetSetDef properties[] = {
+      {"__name__", get_name}, {"__qualname__", get_name},       {"__doc__", get_doc},
+      {"_forms", get_forms},  {"__signature__", get_signature}, {}};
+  static PyMethodDef methods[] = {{"__reduce__", reduce, METH_NOARGS}, {}};
+  PyType_Slot slots[] = {{Py_tp_call, reinterpret_cast<void*>(PyVectorcall_Call)},
+                         {Py_tp_repr, reinterpret_cast<void*>(represent)},
+                         {Py_tp_members, members},
+                         {Py_tp_getset, properties},
+                         {Py_tp_methods, methods},
+                         {is_method ? Py_tp_descr_get : 0, reinterpret_cast<void*>(bind_to_tensor)},
+                         {}};
+  const auto flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_VECTORCALL | Py_TPFLAGS_IMMUTABLETYPE |
+                     Py_TPFLAGS_DISALLOW_INSTANTIATION |
+                     (is_method ? Py_TPFLAGS_METHOD_DESCRIPTOR : 0);
+  PyType_Spec spec = {is_method ? "wherry._core.OpMethod" : "wherry._core.OpFunction",
+                      sizeof(OpObject), 0, static_cast<unsigned>(flags), slots};
+  return reinterpret_cast<PyTypeObject*>(checked(PyType_FromSpec(&spec)));
+}
+
+void set_op(void* owner, const std::string& name, Overloads* overloads) {
+  static PyTypeObject* const function_type = make_type(false);
+  static PyTypeObject* const method_type = make_type(true);
+  PyTypeObject* const type = owner == tensor_type ? method_type : function_type;
+  const Owned self = own(type->tp_alloc(type, 0));
+  reinterpret_cast<OpObject*>(self.get())->vectorcall = call_op;
+  reinterpret_cast<OpObject*>(self.get())->overloads = overloads;
+  if (PyObject_SetAttrString(static_cast<PyObject*>(owner), name.c_str(), self.get()) < 0) {
+    throw PythonErrorSet();
+  }
+}
+
+Overloads* find_overloads(PyObject* module, const std::string& name) {
+  PyObject* const found = PyDict_GetItemString(PyModule_GetDict(module), name.c_str());
+  return found != nullptr ? &overloads_of(found) : nullptr;
+}
+
+void expose(PyObject* module, const std::string& name, Overloads* overloads) {
+  set_op(module, name, overloads);
+  if ((overloads->places & kFunction) != 0) publish(module, name);
+  if ((overloads->places & kMethod) != 0) set_op(tensor_type, name, overloads);
+}
+
+void bind_op(PyObject* module, const OpBinding& binding) {
+  Signature signature(binding.signature);
+  const std::string name(signature.name());
+  Overloads* overloads = find_overloads(module, name);
+  if (overloads == nullptr) {
+    overloads = new Overloads{name, std::string(binding.doc), {}, binding.places};
+    expose(module, name, overloads);
+  }
+  overloads->signatures.push_back(std::move(signature));
+  if ((binding.places & kInPlace) == 0) return;
+  bind_op(module, {kMethod, join({name, "_", binding.signature.substr(name.size())}),
+                   join({"The in-place form of `", name, "`."})});
+}
+
+}  // namespace
+
+void bind_ops(PyObject* module, std::initializer_list<OpBinding> bindings) {
+  for (const OpBinding& binding : bindings) bind_op(module, binding);
+}
+
+void bind_alias(PyObject* module, std::string_view alias, std::string_view name) {
+  for (const char* const suffix : {"", "_"}) {
+    Overloads* const overloads = find_overloads(module, join({name, suffix}));
+    if (overloads != nullptr) expose(module, join({alias, suffix}), overloads);
+  }
+}
+
+void publish(PyObject* module, std::string_view name) {
+  PyList_Append(own(PyObject_GetAttrString(module, "__all__")).get(), own(string_of(name)).get());
+}
+
+}  // namespace wherry::bindings

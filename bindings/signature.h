@@ -1,0 +1,67 @@
+// One way to call a public op from Python.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/container/inlined_vector.h"
+#include "bindings/values.h"
+
+namespace wherry::bindings {
+
+/// The arguments of a vectorcall.
+struct Call {
+  PyObject* const* arguments;
+  Py_ssize_t positional_count;
+  PyObject* keywords;  ///< A tuple of names, or null.
+};
+
+/// Python's view of an op's parameters, written as in a `def`:
+///
+///   "sum(input, dim=None, keepdim=False, *, dtype=None)"
+///
+/// The name is the registered one, and Python's is the part before any dot. The parameters are the
+/// op's, in its order, and their types are the op's too. Besides:
+/// - A default is None, True, False, a number or a 'string'. Only with None does None pass.
+/// - `*size` takes a shape as one sequence or as several integers.
+/// - `**options` takes `dtype`, `device` and `requires_grad`.
+/// - Parameters beyond the op's are hints. One that defaults to None takes None alone, and one that
+///   defaults to a bool takes either.
+class Signature {
+ public:
+  using Values = absl::InlinedVector<detail::Value, 6>;
+
+  explicit Signature(std::string_view text);
+
+  /// Fills `values` if the call fits. If it does not, and `why` is given, says why there.
+  bool bind(const Call& call, Values& values, std::string* why) const;
+
+  const detail::Op& op() const { return *op_; }
+  std::string_view name() const;
+  /// The parameters as a `def` would have them, with or without annotations.
+  std::string parameters(bool annotated) const;
+
+ private:
+  struct Parameter {
+    std::string name;
+    PyObject* interned_name;
+    detail::Kind kind;
+    std::string default_text;  ///< Empty if the parameter is required.
+    detail::Value default_value;
+    bool takes_none = false;
+    bool is_variadic = false;
+  };
+
+  void add_parameter(std::string_view text, detail::Kind kind);
+  /// The parameter's position, or -1.
+  int find(PyObject* keyword) const;
+  bool bind_one(int at, PyObject* object, Values& values) const;
+
+  const detail::Op* op_;
+  std::vector<Parameter> parameters_;
+  int positional_count_ = -1;
+  int options_at_ = -1;  ///< Where the three options start among the parameters, if they do.
+};
+
+}  // namespace wherry::bindings

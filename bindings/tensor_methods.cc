@@ -1,0 +1,45 @@
+// The functions and methods on tensors that are neither ops nor hot.
+#include "bindings/casters.h"
+#include "bindings/host_data.h"
+#include "bindings/module.h"
+#include "tensor/check.h"
+#include "tensor/storage.h"
+
+namespace wherry::bindings {
+
+void bind_tensor_methods(PyObject* module) {
+  using namespace py::literals;
+
+  def_method("requires_grad_", &Tensor::requires_grad_, "requires_grad"_a = true,
+             "Sets whether ops on this leaf are recorded.");
+  def_method("retain_grad", &Tensor::retain_grad,
+             "Makes a tensor that is not a leaf keep its gradient.");
+  def_method("detach_", &Tensor::detach_, "Takes this tensor off the tape.");
+  def_method("storage_offset", &Tensor::storage_offset,
+             "The elements in its storage before its first.");
+  def_method(
+      "data_ptr",
+      [](const Tensor& self) {
+        return reinterpret_cast<std::uintptr_t>(self.impl().storage->buffer()) +
+               self.storage_offset() * self.element_size();
+      },
+      "The address of the first element.");
+
+  py::module_ core = module_of(module);
+  core.def("version_of", [](const Tensor& tensor) { return tensor.impl().storage->version(); });
+  core.def("is_read_only",
+           [](const Tensor& tensor) { return tensor.impl().storage->is_read_only(); });
+  core.def("share_buffer", [](py::handle array) { return share_buffer(array.ptr()); });
+  core.def("tensor_from_data", [](py::handle data, std::optional<Dtype> dtype) {
+    return tensor_from_data(data.ptr(), dtype);
+  });
+  core.def("make_subclass", [](const py::type& type, const Tensor& data, bool requires_grad) {
+    auto* const subclass = reinterpret_cast<PyTypeObject*>(type.ptr());
+    detail::check<TypeError>(PyType_IsSubtype(subclass, tensor_type) != 0, subclass->tp_name,
+                             " is not a subclass of Tensor");
+    return py::reinterpret_steal<py::object>(
+        wrap_as(subclass, data.detach().requires_grad_(requires_grad)));
+  });
+}
+
+}  // namespace wherry::bindings

@@ -1,0 +1,24 @@
+"""Wherry: an eager autograd tensor library with PyTorch's API."""
+
+import importlib as _importlib
+
+from wherry import _tensor as _tensor
+from wherry import autograd as autograd
+from wherry._core import *  # noqa: F403
+from wherry._core import __version__ as __version__
+from wherry._functions import *  # noqa: F403
+from wherry._size import Size as Size
+from wherry.autograd._modes import enable_grad as enable_grad
+from wherry.autograd._modes import inference_mode as inference_mode
+from wherry.autograd._modes import is_grad_enabled as is_grad_enabled
+from wherry.autograd._modes import no_grad as no_grad
+from wherry.autograd._modes import set_grad_enabled as set_grad_enabled
+
+_LAZY_MODULES = ("nn", "optim")
+
+
+def __getattr__(name: str) -> object:
+    """Import a subpackage on first use, so that `import wherry` pays for none of them."""
+    if name in _LAZY_MODULES:
+        return _importlib.import_module(f"wherry.{name}")
+    raise AttributeError(f"module 'wherry' has no attribute {name!r}")

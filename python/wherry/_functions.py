@@ -1,0 +1,182 @@
+"""Functions of the `wherry` namespace whose arguments need sorting out before an op is called."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from wherry import _core
+from wherry._core import Generator, Tensor, default_generator
+
+__all__ = [
+    "as_tensor",
+    "broadcast_tensors",
+    "broadcast_to",
+    "from_numpy",
+    "get_rng_state",
+    "initial_seed",
+    "is_floating_point",
+    "is_tensor",
+    "manual_seed",
+    "norm",
+    "numel",
+    "seed",
+    "set_rng_state",
+    "split",
+    "std",
+    "tensor",
+    "var",
+]
+
+Dims = int | Sequence[int] | None
+
+
+def tensor(
+    data: Any,
+    *,
+    dtype: _core.dtype | None = None,
+    device: _core.device | str | None = None,
+    requires_grad: bool = False,
+    pin_memory: bool = False,
+) -> Tensor:
+    """A copy of a number, an array, a tensor, or nested sequences of them."""
+    if isinstance(data, Tensor):
+        result = data.detach().to(device=device, dtype=dtype, copy=True)
+    else:
+        result = _core.tensor_from_data(data, dtype)
+        if device is not None:
+            result = _core.to(result, device)
+    return result.requires_grad_() if requires_grad else result
+
+
+def as_tensor(
+    data: Any, dtype: _core.dtype | None = None, device: _core.device | str | None = None
+) -> Tensor:
+    """As `tensor`, but shares the memory of a tensor or an array where it can."""
+    if _is_array(data):
+        data = from_numpy(data)
+    if isinstance(data, Tensor):
+        return data.to(device=device, dtype=dtype)
+    return tensor(data, dtype=dtype, device=device)
+
+
+def _is_array(value: object) -> bool:
+    return any(f"{c.__module__}.{c.__name__}" == "numpy.ndarray" for c in type(value).__mro__)
+
+
+def from_numpy(ndarray: Any) -> Tensor:
+    """A tensor on the memory of a NumPy array. It cannot be written if the array cannot."""
+    if not _is_array(ndarray):
+        raise TypeError(f"from_numpy: expected a NumPy array, not {type(ndarray).__name__}")
+    return _core.share_buffer(ndarray)
+
+
+def is_tensor(obj: object) -> bool:
+    """Whether the object is a tensor."""
+    return isinstance(obj, Tensor)
+
+
+def is_floating_point(input: Tensor) -> bool:
+    """Whether the elements are of a floating dtype."""
+    return input.dtype.is_floating_point
+
+
+def numel(input: Tensor) -> int:
+    """The number of elements."""
+    return input.numel()
+
+
+def split(
+    tensor: Tensor, split_size_or_sections: int | Sequence[int], dim: int = 0
+) -> tuple[Tensor, ...]:
+    """Views of consecutive pieces, of one size or of each size in a list."""
+    if isinstance(split_size_or_sections, (list, tuple)):
+        return _core.split_with_sizes(tensor, split_size_or_sections, dim)
+    return _core.split(tensor, split_size_or_sections, dim)  # type: ignore[arg-type]
+
+
+def broadcast_tensors(*tensors: Tensor) -> tuple[Tensor, ...]:
+    """Views of the tensors in their common shape."""
+    return _core.broadcast_tensors(tensors)
+
+
+def broadcast_to(input: Tensor, size: Sequence[int]) -> Tensor:
+    """A view of the input, expanded to a shape."""
+    return input.expand(size)
+
+
+def _dim_and_correction(
+    dim: Dims, unbiased: bool | None, correction: float | None
+) -> tuple[Dims, float]:
+    if isinstance(dim, bool) and unbiased is None:
+        dim, unbiased = None, dim
+    if unbiased is None:
+        return dim, 1 if correction is None else correction
+    if correction is not None:
+        raise TypeError("give either unbiased or correction, not both")
+    return dim, int(unbiased)
+
+
+def var(
+    input: Tensor,
+    dim: Dims = None,
+    unbiased: bool | None = None,
+    keepdim: bool = False,
+    *,
+    correction: float | None = None,
+) -> Tensor:
+    """The variance, divided by the count less `correction`, which is 1 unless it is given."""
+    return _core.var(input, *_dim_and_correction(dim, unbiased, correction), keepdim)
+
+
+def std(
+    input: Tensor,
+    dim: Dims = None,
+    unbiased: bool | None = None,
+    keepdim: bool = False,
+    *,
+    correction: float | None = None,
+) -> Tensor:
+    """The square root of `var`."""
+    return _core.std(input, *_dim_and_correction(dim, unbiased, correction), keepdim)
+
+
+def norm(
+    input: Tensor,
+    p: float | str | None = "fro",
+    dim: Dims = None,
+    keepdim: bool = False,
+    *,
+    dtype: _core.dtype | None = None,
+) -> Tensor:
+    """The p-norm of the elements along `dim`, as if they were a vector."""
+    if p is None or p == "fro":
+        p = 2
+    if isinstance(p, str):
+        raise NotImplementedError(f"norm: p must be a number or 'fro', not {p!r}")
+    return _core.norm(input.to(dtype=dtype), p, dim, keepdim)
+
+
+def manual_seed(seed: int) -> Generator:
+    """Seed the default generator, and return it."""
+    return default_generator.manual_seed(seed)
+
+
+def seed() -> int:
+    """Seed the default generator from the system's entropy, and return the seed."""
+    return default_generator.seed()
+
+
+def initial_seed() -> int:
+    """The seed of the default generator."""
+    return default_generator.initial_seed()
+
+
+def get_rng_state() -> Tensor:
+    """The state of the default generator."""
+    return default_generator.get_state()
+
+
+def set_rng_state(new_state: Tensor) -> None:
+    """Put the default generator in a state from `get_rng_state`."""
+    default_generator.set_state(new_state)

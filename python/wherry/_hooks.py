@@ -1,0 +1,22 @@
+"""What registering a hook returns."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+
+class RemovableHandle:
+    """Removes a hook on request, or at the end of a `with` block."""
+
+    def __init__(self, remover: Callable[[], object]) -> None:
+        self._remover = remover
+
+    def remove(self) -> None:
+        """Remove the hook. Calling this again does nothing."""
+        self._remover()
+
+    def __enter__(self) -> RemovableHandle:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.remove()

@@ -1,0 +1,242 @@
+"""The methods of `Tensor` that are written in Python. Importing this module adds them."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from wherry import _core, _functions, autograd
+from wherry._core import Tensor
+from wherry._hooks import RemovableHandle
+
+_NUMPY_KINDS = {
+    _core.bool: "|b1",
+    _core.uint8: "|u1",
+    _core.int8: "|i1",
+    _core.int16: "<i2",
+    _core.int32: "<i4",
+    _core.int64: "<i8",
+    _core.float16: "<f2",
+    _core.float32: "<f4",
+    _core.float64: "<f8",
+}
+
+
+class _ArrayOwner:
+    """The base of an array that shares a tensor's memory. It keeps that memory alive."""
+
+    def __init__(self, tensor: Tensor) -> None:
+        self.tensor = tensor.detach()
+        self.__array_interface__ = {
+            "version": 3,
+            "shape": tuple(tensor.shape),
+            "strides": tuple(stride * tensor.element_size() for stride in tensor.stride()),
+            "typestr": _NUMPY_KINDS[tensor.dtype],
+            "data": (tensor.data_ptr(), _core.is_read_only(tensor)),
+        }
+
+
+def _converter(dtype: _core.dtype) -> Callable[[Tensor], Tensor]:
+    def convert(self: Tensor) -> Tensor:
+        return _core.to(self, dtype)
+
+    convert.__doc__ = f"This tensor as {dtype}."
+    return convert
+
+
+def _maker(make: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    def new(self: Tensor, *args: Any, dtype: Any = None, device: Any = None, **rest: Any) -> Tensor:
+        device = self.device if device is None else device
+        return make(*args, dtype=dtype or self.dtype, device=device, **rest)
+
+    new.__doc__ = f"`wherry.{make.__name__}`, by default with this tensor's dtype and device."
+    return new
+
+
+class Methods:
+    """Each attribute of this class becomes one of `Tensor`."""
+
+    # NumPy's operators defer to ours, so `array * tensor` is a tensor.
+    __array_priority__ = 1000
+
+    @classmethod
+    def __init_subclass__(cls, **options: Any) -> None:
+        if hasattr(cls, "__torch_function__"):
+            raise TypeError(f"{cls.__name__} defines __torch_function__, which Wherry never calls")
+        super(Tensor, cls).__init_subclass__(**options)
+
+    @property
+    def T(self: Tensor) -> Tensor:
+        """A view with the dimensions reversed."""
+        return self.permute(*range(self.ndim - 1, -1, -1)) if self.ndim else self.t()
+
+    @property
+    def mT(self: Tensor) -> Tensor:
+        """A view with the last two dimensions swapped."""
+        if self.ndim < 2:
+            raise RuntimeError(f"mT: a tensor of shape {list(self.shape)} holds no matrices")
+        return self.transpose(-2, -1)
+
+    @property
+    def grad_fn(self: Tensor) -> _core.Node | None:
+        """The recorded op that made this tensor, or None for a leaf."""
+        return _core.grad_fn_of(self)
+
+    @property
+    def is_cpu(self: Tensor) -> bool:
+        """Whether the elements are in host memory."""
+        return self.device.type == "cpu"
+
+    @property
+    def is_cuda(self: Tensor) -> bool:
+        """Whether the elements are on a GPU."""
+        return self.device.type == "cuda"
+
+    @property
+    def _version(self: Tensor) -> int:
+        return _core.version_of(self)
+
+    def element_size(self: Tensor) -> int:
+        """The bytes in one element."""
+        return self.dtype.itemsize
+
+    def backward(
+        self: Tensor,
+        gradient: Tensor | None = None,
+        retain_graph: bool | None = None,
+        create_graph: bool = False,
+        inputs: Tensor | Sequence[Tensor] | None = None,
+    ) -> None:
+        """Add the gradient of this tensor to the `.grad` of the leaves that it came from."""
+        autograd.backward(self, gradient, retain_graph, create_graph, inputs=inputs)
+
+    def register_hook(self: Tensor, hook: Callable[[Tensor], Tensor | None]) -> RemovableHandle:
+        """Call `hook` on each gradient of this tensor. A result takes the gradient's place."""
+        return RemovableHandle(_core.register_hook(self, hook).remove)
+
+    def register_post_accumulate_grad_hook(
+        self: Tensor, hook: Callable[[Tensor], None]
+    ) -> RemovableHandle:
+        """Call `hook` on this leaf each time that its `.grad` has been updated."""
+        return RemovableHandle(_core.register_post_accumulate_grad_hook(self, hook).remove)
+
+    def to(
+        self: Tensor,
+        *args: Any,
+        device: Any = None,
+        dtype: Any = None,
+        non_blocking: bool = False,
+        copy: bool = False,
+    ) -> Tensor:
+        """This tensor on a device, in a dtype, or both, which may be those of another tensor."""
+        flags = [arg for arg in args if isinstance(arg, bool)]
+        copy = flags[1] if len(flags) > 1 else copy
+        result = self
+        for target in (*args, device, dtype):
+            if isinstance(target, Tensor):
+                result = _core.to(_core.to(result, target.device), target.dtype)
+            elif target is not None and not isinstance(target, bool):
+                result = _core.to(result, target)
+        return result.clone() if copy and result is self else result
+
+    def cpu(self: Tensor) -> Tensor:
+        """This tensor in host memory."""
+        return _core.to(self, "cpu")
+
+    def type_as(self: Tensor, other: Tensor) -> Tensor:
+        """This tensor with the dtype and device of another."""
+        return self.to(other)
+
+    def view_as(self: Tensor, other: Tensor) -> Tensor:
+        """`view` in the shape of another tensor."""
+        return self.view(other.shape)
+
+    def reshape_as(self: Tensor, other: Tensor) -> Tensor:
+        """`reshape` to the shape of another tensor."""
+        return self.reshape(other.shape)
+
+    def expand_as(self: Tensor, other: Tensor) -> Tensor:
+        """`expand` to the shape of another tensor."""
+        return self.expand(other.shape)
+
+    def split(self: Tensor, split_size: int | Sequence[int], dim: int = 0) -> tuple[Tensor, ...]:
+        """Views of consecutive pieces, of one size or of each size in a list."""
+        return _functions.split(self, split_size, dim)
+
+    def where(self: Tensor, condition: Tensor, other: Tensor | float) -> Tensor:
+        """This tensor where the condition holds, else `other`."""
+        return _core.where(condition, self, other)
+
+    def numpy(self: Tensor, *, force: bool = False) -> Any:
+        """A NumPy array on the same memory. With `force` it may be a copy, made off the tape."""
+        import numpy
+
+        source = self.detach().cpu() if force else self
+        if source.requires_grad and _core.is_grad_enabled():
+            raise RuntimeError("numpy: the tensor requires grad. Use tensor.detach().numpy().")
+        if not source.is_cpu:
+            raise TypeError(f"numpy: the tensor is on {source.device}. Use tensor.cpu().numpy().")
+        if source.dtype not in _NUMPY_KINDS:
+            raise TypeError(f"numpy: NumPy has no {source.dtype}. Use tensor.float().numpy().")
+        return numpy.asarray(_ArrayOwner(source))
+
+    def __array__(self: Tensor, dtype: Any = None, copy: bool | None = None) -> Any:
+        array = self.numpy()
+        if copy is False and dtype is not None and array.dtype != dtype:
+            raise ValueError(f"a tensor of {self.dtype} cannot become {dtype} without a copy")
+        return array.astype(array.dtype if dtype is None else dtype, copy=bool(copy))
+
+    def __iter__(self: Tensor) -> Iterator[Tensor]:
+        if self.ndim == 0:
+            raise TypeError("a tensor with no dimensions cannot be iterated")
+        return (self.select(0, at) for at in range(len(self)))
+
+    def __reversed__(self: Tensor) -> Tensor:
+        return self.flip(0)
+
+    def __contains__(self: Tensor, element: Tensor | float) -> bool:
+        return bool(self.eq(element).any())
+
+    def __format__(self: Tensor, spec: str) -> str:
+        return format(self.item() if self.ndim == 0 else str(self), spec)
+
+    def __deepcopy__(self: Tensor, memo: dict[int, Any]) -> Tensor:
+        if not self.is_leaf:
+            raise RuntimeError("deepcopy: only a leaf can be copied. Detach the tensor first.")
+        result = _core.make_subclass(type(self), self.detach().clone(), self.requires_grad)
+        memo[id(self)] = result
+        if self.grad is not None:
+            result.grad = self.grad.detach().clone()
+        vars(result).update(copy.deepcopy(vars(self), memo))
+        return result
+
+    broadcast_to = _functions.broadcast_to
+    is_floating_point = _functions.is_floating_point
+    ndimension = Tensor.dim
+    nelement = Tensor.numel
+    norm = _functions.norm
+    std = _functions.std
+    var = _functions.var
+
+    new_empty = _maker(_core.empty)
+    new_full = _maker(_core.full)
+    new_ones = _maker(_core.ones)
+    new_tensor = _maker(_functions.tensor)
+    new_zeros = _maker(_core.zeros)
+
+    bfloat16 = _converter(_core.bfloat16)
+    bool = _converter(_core.bool)
+    byte = _converter(_core.uint8)
+    char = _converter(_core.int8)
+    double = _converter(_core.float64)
+    float = _converter(_core.float32)
+    half = _converter(_core.float16)
+    int = _converter(_core.int32)
+    long = _converter(_core.int64)
+    short = _converter(_core.int16)
+
+
+for _name, _attribute in vars(Methods).items():
+    if _name not in ("__module__", "__doc__", "__dict__", "__weakref__", "__annotations__"):
+        setattr(Tensor, _name, _attribute)

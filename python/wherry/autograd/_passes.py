@@ -1,0 +1,67 @@
+"""Backward passes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+from wherry import _core
+from wherry._core import Tensor
+
+
+def _as_tuple(tensors: Tensor | Iterable[Tensor | None] | None) -> tuple[Any, ...]:
+    if tensors is None:
+        return ()
+    return (tensors,) if isinstance(tensors, Tensor) else tuple(tensors)
+
+
+def backward(
+    tensors: Tensor | Iterable[Tensor],
+    grad_tensors: Tensor | Iterable[Tensor | None] | None = None,
+    retain_graph: bool | None = None,
+    create_graph: bool = False,
+    *,
+    inputs: Tensor | Iterable[Tensor] | None = None,
+) -> None:
+    """Add the gradient of `tensors` to the `.grad` of every leaf, or of `inputs` alone."""
+    chosen = _as_tuple(inputs)
+    if inputs is not None and not chosen:
+        raise RuntimeError("backward: inputs is empty. Leave it out to reach every leaf.")
+    _core.backward(_as_tuple(tensors), _as_tuple(grad_tensors), retain_graph, create_graph, chosen)
+
+
+def grad(
+    outputs: Tensor | Iterable[Tensor],
+    inputs: Tensor | Iterable[Tensor],
+    grad_outputs: Tensor | Iterable[Tensor | None] | None = None,
+    retain_graph: bool | None = None,
+    create_graph: bool = False,
+    only_inputs: bool = True,
+    allow_unused: bool | None = None,
+    *,
+    materialize_grads: bool = False,
+) -> tuple[Any, ...]:
+    """Return the gradient of `outputs` with respect to each input, and leave `.grad` alone.
+
+    With `allow_unused`, an input that the outputs do not depend on gets None, and with
+    `materialize_grads` it gets zeros.
+    """
+    if not only_inputs:
+        raise ValueError("grad: only_inputs=False is not supported. Use backward.")
+    if materialize_grads and allow_unused is False:
+        raise ValueError("grad: materialize_grads=True contradicts allow_unused=False")
+    inputs = _as_tuple(inputs)
+    grads = _core.grad(
+        _as_tuple(outputs),
+        inputs,
+        _as_tuple(grad_outputs),
+        retain_graph,
+        create_graph,
+        bool(allow_unused) or materialize_grads,
+    )
+    if not materialize_grads:
+        return tuple(grads)
+    return tuple(
+        _core.zeros_like(input, requires_grad=create_graph) if found is None else found
+        for input, found in zip(inputs, grads, strict=True)
+    )
