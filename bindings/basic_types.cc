@@ -130,7 +130,7 @@ void bind_generator(py::module_& module) {
             return self;
           },
           "new_state"_a, "Goes to a state from `get_state`.")
-      .def(py::pickle(state_of, [](const Tensor& bytes) {
+      .def(py::pickle(&state_of, [](const Tensor& bytes) {
         Generator generator;
         generator.set_state(state_from(bytes));
         return generator;

@@ -114,6 +114,8 @@ void bind_reductions_and_products(PyObject* module) {
       {kBoth, "all(input, dim=None, keepdim=False)", "Whether all the elements differ from zero."},
       {kBoth, "any(input, dim=None, keepdim=False)", "Whether any element differs from zero."},
       {kBoth, "count_nonzero(input, dim=None)", "How many elements differ from zero."},
+      {kBoth, "cumsum(input, dim, *, dtype=None)", "The running sum along a dimension."},
+      {kBoth, "cumprod(input, dim, *, dtype=None)", "The running product along a dimension."},
       {kBoth, "logsumexp(input, dim, keepdim=False)", "`log(sum(exp(input)))`, without overflow."},
       {kMethod, "sum_to_size(input, *size)", "Sums down to a shape that broadcasts to this one."},
       {kPrivate, "var(input, dim=None, correction=1, keepdim=False)"},

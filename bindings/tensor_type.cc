@@ -1,4 +1,5 @@
 // The type `Tensor`: its operators, properties and hottest methods, as CPython slots.
+#include <Python.h>
 #include <structmember.h>
 
 #include "bindings/host_data.h"

@@ -21,7 +21,13 @@ inline void check_floating(const Tensor& tensor, const char* role = "the input")
   check(tensor.is_floating_point(), role, " must be floating, but it is ", tensor.dtype());
 }
 
-/// The dtype to convert to, for ops that take one.
+/// The shape as [outer, n, inner], where n is the size of the wrapped `dim`.
+inline Shape fold_around(const Shape& shape, int64_t dim) {
+  if (shape.empty()) return {1, 1, 1};
+  return {product(shape, 0, dim), shape[dim], product(shape, dim + 1, shape.size())};
+}
+
+/// The tensor in `dtype`, if one is given.
 inline Tensor converted(const Tensor& tensor, std::optional<Dtype> dtype) {
   return dtype ? to(tensor, *dtype) : tensor;
 }

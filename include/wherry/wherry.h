@@ -11,6 +11,7 @@
 #include "wherry/products.h"
 #include "wherry/rearranging.h"
 #include "wherry/reductions.h"
+#include "wherry/scans.h"
 #include "wherry/tensor.h"
 #include "wherry/threads.h"
 #include "wherry/views.h"
