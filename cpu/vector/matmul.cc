@@ -12,6 +12,8 @@ namespace wherry::cpu::WHERRY_TARGET {
 namespace {
 
 constexpr int64_t kSmallSide = 64;
+
+/// Enough to repay packing b, and few enough to leave parts for a faster thread to take over.
 constexpr int64_t kMostRows = 1024;
 
 // What fetching one of a's rows, or packing one of b's columns, costs in rows or columns of sums.
@@ -19,7 +21,7 @@ constexpr int64_t kCostOfRow = 16;
 constexpr int64_t kCostOfColumn = 12;
 
 // A product with a small result and a great depth is cut along the depth, into slices.
-constexpr int64_t kMostSlicedElements = 128 * 128;
+constexpr int64_t kMostSlicedElements = 1 << 14;
 constexpr int64_t kLeastSliceDepth = 2048;
 constexpr int64_t kMostSlices = 32;
 

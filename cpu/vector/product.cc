@@ -8,16 +8,20 @@ namespace wherry::cpu::WHERRY_TARGET {
 namespace {
 
 /// Two fifths of L2, which is 1 MB or more beside AVX-512 and mostly 512 KB elsewhere.
-constexpr int64_t kPackedBytes = (Vector<float>::kLanes == 16 ? 400 : 192) << 10;
+constexpr int64_t kPackedBytes = (kIsAvx512 ? 400 : 192) << 10;
+/// A deeper block passes over the result less often, but is narrower and so rereads more of a.
+constexpr int64_t kDepthBytes = kIsAvx512 ? 2048 : 1024;
 constexpr int64_t kMostColumns = 2048;
-constexpr int64_t kDepthBytes = (Vector<float>::kLanes == 16 ? 2048 : 1024);
+/// The rows of a that are widened at a time. It is a multiple of every target's tile and vector.
 constexpr int64_t kRowBlock = 48;
 
 /// An operand that spans no more than this is read where it lies, since it stays in L1.
 constexpr int64_t kResidentBytes = 32 << 10;
 
-constexpr int64_t kStreamedRows = 2 * kTileRows;
+constexpr int64_t kStreamedRows = int64_t{2} * kTileRows;
+/// Few rows of b at a time, so that the processor's prefetcher can follow each.
 constexpr int64_t kStreamedDepth = 32;
+
 constexpr int64_t kDotRows = 4;
 constexpr int64_t kDotColumns = 4;
 constexpr int64_t kDotDepth = 2048;
@@ -134,6 +138,7 @@ class PartMultiplier {
     return pack_panels(b, depth, part_.columns, b_space());
   }
 
+  /// Copying a transposed a was 5 to 10% slower than reading it in place.
   Matrix<const T> prepare_a(const StoredMatrix& a, int64_t rows, int64_t depth) const {
     const bool is_dots = method_.kind == Method::kDots;
     if (a.holds<T>() && (a.column_stride == 1 || !is_dots)) return a.as<T>();

@@ -1,6 +1,7 @@
 #include "cpu/vector/tiles.h"
 
 #include <array>
+#include <bit>
 #include <utility>
 
 namespace wherry::cpu::WHERRY_TARGET {
@@ -17,9 +18,10 @@ class Tile {
     Tile tile;
     for_each_sum([&](int i, int j) { tile.sums_[i][j] = 0; });
     if (Rows == kTileRows && block.is_cold && column == 0) {
-      // A line at each step: in bursts between the tiles, prefetches cost more than they saved.
+      // Fetches the next rows of a in turn, one line at each step. In bursts between the tiles,
+      // prefetches cost more than they saved.
       for (int64_t step = 0; step < block.depth; ++step) {
-        a.prefetch(kTileRows + (step & 7), step);
+        a.prefetch(kTileRows + (step & (kFetchedRows - 1)), step);
         tile.add_term(a.from(0, step), b.at(step));
       }
     } else {
@@ -38,6 +40,7 @@ class Tile {
 
  private:
   static constexpr int64_t kLanes = Vector<T>::kLanes;
+  static constexpr int64_t kFetchedRows = std::bit_ceil(unsigned{kTileRows});
 
   template <class Body>
   static void for_each_sum(const Body& body) {

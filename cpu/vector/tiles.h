@@ -9,11 +9,12 @@
 
 namespace wherry::cpu::WHERRY_TARGET {
 
-constexpr bool kHas32Registers = HWY_ARCH_ARM_A64 || (HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3);
+constexpr bool kIsAvx512 = HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3;
 
-// 8 by 3 rather than 6 by 4: it divides the usual sizes, and draws a quarter less from L2.
-constexpr int kTileRows = kHas32Registers ? 8 : 6;
-constexpr int kTileVectors = kHas32Registers ? 3 : 2;
+// AVX-512 has 8 by 3 rather than 6 by 4, which divides fewer sizes and draws a third more from L2.
+// NEON has as many registers, but g++ loads all of a step's left elements first and would spill.
+constexpr int kTileRows = kIsAvx512 ? 8 : 6;
+constexpr int kTileVectors = kIsAvx512 || HWY_ARCH_ARM_A64 != 0 ? 3 : 2;
 
 /// `columns` rounded up to whole vectors.
 template <class T>

@@ -76,7 +76,7 @@ class Reference {
 
   double dropout_factor(int64_t element) const {
     if (test_.dropout == 0) return 1;
-    const double draw = formulas::philox_block(kStream, element / 4).words[element % 4];
+    const std::uint32_t draw = formulas::philox_block(kStream, element / 4).words[element % 4];
     return draw * 0x1p-32 < test_.dropout ? 0 : 1 / (1 - test_.dropout);
   }
 
@@ -176,7 +176,8 @@ TEST(Attention, Masks) {
     const Array addends = Array::random(dtype, {35, 140});
     for (int64_t index = 0; index < keeps.count(); ++index) {
       // Row 3 keeps nothing, and row 4 nothing of its first block of keys.
-      const bool hides = index % 3 == 1 || (index >= 3 * 140 && index < 5 * 140 - 5);
+      const bool hides =
+          index % 3 == 1 || index / 140 == 3 || (index / 140 == 4 && index % 140 < 135);
       keeps.set(index, hides ? 0 : 1);
       if (hides && index < addends.count()) addends.set(index, -kInfinity);
     }
