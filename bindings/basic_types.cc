@@ -152,6 +152,25 @@ void bind_settings(py::module_& module) {
       "tensor"_a, "other"_a, "The dtype of `tensor + other`.");
   module.def("get_num_threads", get_num_threads, "How many threads an op may use.");
   module.def("set_num_threads", set_num_threads, "count"_a, "Sets how many threads an op may use.");
+}
+
+/// Lists this thread's outermost public calls.
+struct CallLog final : detail::Interceptor {
+  detail::Value intercept(const detail::Op& op, std::span<const detail::Value> arguments) override {
+    names.push_back(op.name);
+    return op.call(arguments);
+  }
+
+  std::vector<std::string_view> names;
+};
+
+/// With these the tests show that the op table calls every op.
+void bind_registry(py::module_& module) {
+  module.def("ops_called_by", [](const py::function& function) {
+    CallLog log;
+    function();
+    return log.names;
+  });
   module.def("registered_ops", [] {
     std::vector<std::string_view> names;
     for (const detail::Op* op : detail::all_ops()) names.push_back(op->name);
@@ -197,6 +216,7 @@ void bind_basic_types(PyObject* module) {
   bind_device(core);
   bind_generator(core);
   bind_settings(core);
+  bind_registry(core);
   for (const char* name : {"dtype", "device", "Generator", "OutOfMemoryError"}) {
     core.attr(name).attr("__module__") = "wherry";
     publish(module, name);

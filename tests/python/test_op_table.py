@@ -1,0 +1,194 @@
+"""The checks of every row of the op table that need no other library."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import wherry
+from op_table import FLOATS, all_rows
+from op_table.cases import MEDIUM, ONES, Case, empty_cases, layout_cases, main_dtypes
+from op_table.comparison import differences, error_type, mismatch, report
+from op_table.runner import cotangent, flattened
+
+pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
+
+STEP = 1e-6
+SLOPE_TOLERANCE = 1e-6
+
+
+def leaves_of(row):
+    """The positions of the inputs that take a gradient when the dtype under test is floating."""
+    return [at for at, x in enumerate(row.inputs) if x.grad and x.dtype in (None, *FLOATS)]
+
+
+VALID = [row for row in all_rows() if not row.raises]
+DIFFERENTIABLE = [row for row in VALID if "float64" in row.dtypes and leaves_of(row)]
+
+
+def each(rows):
+    return pytest.mark.parametrize("row", rows, ids=repr)
+
+
+def compared(case, actual, expected):
+    return [(case, *found) for found in differences(actual, expected, case)]
+
+
+def changed_inputs(row, case, outcome):
+    pairs = zip(outcome.inputs_afterwards, case.arrays(row), strict=True)
+    return [(case, "an input changed", x) for pair in pairs if (x := mismatch(*pair, 0))]
+
+
+def working_case(runner, row):
+    """A plain case in which the row gives an answer."""
+    cases = [Case(dtype) for dtype in (*main_dtypes(row), *row.dtypes)]
+    errors = []
+    for case in cases:
+        errors.append(runner.run(row, case, grad=False).error)
+        if errors[-1] is None:
+            return case
+    raise errors[0]
+
+
+def test_every_registered_op_is_called_by_a_row(runner):
+    called = set()
+
+    class Tracing(type(runner)):
+        def call(self, row, tensors):
+            called.update(wherry._core.ops_called_by(lambda: runner.call(row, tensors)))
+            return []
+
+    tracing = Tracing(wherry, runner.device)
+    for row in VALID:
+        case = working_case(runner, row)
+        tracing.run(row, case, grad=False)
+        for dtype in main_dtypes(row) if row.in_place else ():
+            tracing.run(row.but(function=row.in_place), Case(dtype), grad=False)
+    assert sorted(set(wherry._core.registered_ops()) - called) == []
+
+
+@each([row for row in all_rows() if row.raises])
+def test_a_wrong_call_is_refused_and_changes_nothing(runner, row):
+    case = Case(main_dtypes(row)[0])
+    for function in filter(None, (row.function, row.in_place)):
+        outcome = runner.run(row.but(function=function), case, grad=False)
+        assert error_type(outcome.error) is row.raises, repr(outcome.error)
+        report(changed_inputs(row, case, outcome))
+
+
+@each(VALID)
+def test_layout_changes_nothing_and_inputs_are_kept(runner, row):
+    failures = []
+    for case in layout_cases(row):
+        strided, dense = runner.run(row, case), runner.run(row, case, dense=True)
+        failures += changed_inputs(row, case, strided) + changed_inputs(row, case, dense)
+        if not (row.needs_layout and strided.error):
+            failures += compared(case, strided, dense)
+    report(failures)
+
+
+@each(VALID)
+def test_empty_and_0_dim_inputs(runner, row):
+    """Whether an op takes them is PyTorch's to say. If it does, its results must be consistent."""
+    failures = []
+    for case in empty_cases(row):
+        dense = runner.run(row, case)
+        assert dense.error or not dense.backward_error
+        for layout in ("transposed", "gapped"):
+            failures += compared(case, runner.run(row, replace(case, layout=layout)), dense)
+    case = Case(main_dtypes(row)[0], ONES)
+    bare, boxed = runner.run(row, replace(case, zero_dim=True)), runner.run(row, case)
+    if not (bare.error or boxed.error) and all(x.size == 1 for x in case.arrays(row)):
+        for observed in (*bare.outputs, *bare.gradients, *boxed.outputs, *boxed.gradients):
+            observed.values = observed.values.ravel()
+        failures += compared(case, bare, boxed)
+    report(failures)
+
+
+def check_slopes(runner, row):
+    """Compares each gradient with a central difference along a random direction."""
+    case = Case("float64")
+    arrays = case.arrays(row)
+    outcome = runner.run(row, case, arrays)
+    if outcome.error:
+        assert working_case(runner, row).dtype not in FLOATS, repr(outcome.error)
+        return
+    assert outcome.backward_error is None
+    if any(x.dtype in FLOATS[1:] for x in (*outcome.outputs, *outcome.gradients)):
+        return  # Rounding to a narrower dtype would swamp the step.
+
+    def weighted_sum(position, shift):
+        moved = [x + shift if at == position else x for at, x in enumerate(arrays)]
+        outputs = runner.run(row, case, [np.asarray(x) for x in moved]).outputs
+        return sum(
+            np.sum(x.values * cotangent(x.values.shape, at), where=np.isfinite(x.values))
+            for at, x in enumerate(outputs)
+            if x.dtype == "float64"
+        )
+
+    random = np.random.default_rng(1)
+    for position, gradient in zip(leaves_of(row), outcome.gradients, strict=True):
+        direction = random.uniform(-1, 1, arrays[position].shape)
+        rise = weighted_sum(position, STEP * direction) - weighted_sum(position, -STEP * direction)
+        slope = pytest.approx(rise / (2 * STEP), rel=SLOPE_TOLERANCE, abs=SLOPE_TOLERANCE)
+        assert np.sum(gradient.values * direction) == slope, f"input {position}"
+
+
+@each([row for row in DIFFERENTIABLE if row.slope])
+def test_first_derivatives_match_finite_differences(runner, row):
+    check_slopes(runner, row)
+
+
+@each([row for row in DIFFERENTIABLE if row.slope])
+def test_second_derivatives_match_finite_differences(runner, row):
+    def gradients(w, *tensors):
+        outputs = flattened(row.function(w, *tensors))
+        # Weights that depend on the outputs also test the derivative in the incoming gradient.
+        weights = {
+            at: weight * outputs[at].atan() for at, weight in runner.weights(outputs).items()
+        }
+        leaves = [tensors[at] for at in leaves_of(row)]
+        found = runner.gradients(outputs, leaves, weights, create_graph=True)
+        return [*found, *outputs]
+
+    check_slopes(runner, row.but(function=gradients))
+
+
+@each(DIFFERENTIABLE)
+def test_fused_backward_matches_recorded_backward(runner, row):
+    cases = [Case(dtype, MEDIUM) for dtype in FLOATS[:2] if dtype in row.dtypes]
+    failures = []
+    for case in (*cases, Case("float64", values="ties")):
+        recorded = runner.run(row, case, create_graph=True)
+        failures += compared(case, recorded, runner.run(row, case))
+    report(failures)
+
+
+@each([row for row in VALID if row.in_place])
+def test_in_place_matches_out_of_place(runner, row):
+    def kind(tensor):
+        return tensor.is_floating_point() + (tensor.dtype != wherry.bool)
+
+    def expected(w, first, *rest):
+        result = row.function(w, first, *rest)
+        if result.shape != first.shape or kind(result) > kind(first):
+            raise RuntimeError("the result does not fit the destination")
+        return result.to(first.dtype), first
+
+    def directly(w, first, *rest):
+        destination = first.clone()
+        assert row.in_place(w, destination, *rest) is destination
+        return destination, first
+
+    def through_a_view(w, first, *rest):
+        root = w.stack([first, first], -1)
+        row.in_place(w, root.select(-1, 0), *rest)
+        return root.unbind(-1)
+
+    failures = []
+    for case in (Case(dtype) for dtype in row.dtypes):
+        for grad in (False, True) if case.dtype in FLOATS else (False,):
+            reference = runner.run(row.but(function=expected), case, grad=grad)
+            for form in (directly, through_a_view):
+                outcome = runner.run(row.but(function=form), case, grad=grad)
+                failures += compared(case, outcome, reference) + changed_inputs(row, case, outcome)
+    report(failures)
