@@ -9,6 +9,7 @@
 #include "bindings/casters.h"
 #include "bindings/module.h"
 #include "tensor/check.h"
+#include "wherry/gradcheck.h"
 
 namespace wherry::bindings {
 namespace {
@@ -82,6 +83,25 @@ std::vector<Tensor> apply_function(py::handle context, std::string name,
     function.set_materialize_grads(context.attr("_materializes_grads").cast<bool>());
     return outputs;
   });
+}
+
+/// Checks the first derivative, or with `grad_outputs` the second. Empty if all is well.
+std::string find_gradient_mismatch(const py::function& function, const std::vector<Tensor>& inputs,
+                                   const std::optional<std::vector<Tensor>>& grad_outputs,
+                                   double eps, double atol, double rtol) {
+  const auto call = [&](const std::vector<Tensor>& tensors) {
+    return function(tensors).cast<std::vector<Tensor>>();
+  };
+  try {
+    if (grad_outputs) {
+      autograd::gradgradcheck(call, inputs, *grad_outputs, {eps, atol, rtol});
+    } else {
+      autograd::gradcheck(call, inputs, {eps, atol, rtol});
+    }
+  } catch (const autograd::GradcheckError& error) {
+    return error.what();
+  }
+  return {};
 }
 
 /// What `grad_fn` gives.
@@ -164,6 +184,7 @@ void bind_autograd(PyObject* module) {
   core.def("is_anomaly_enabled", autograd::is_anomaly_enabled, "Whether anomaly mode is on.");
   core.def("set_anomaly_enabled", autograd::set_anomaly_enabled);
   core.def("apply_function", apply_function);
+  core.def("find_gradient_mismatch", find_gradient_mismatch);
   core.def("backward", [](const std::vector<Tensor>& tensors, const OptionalTensors& grads,
                           std::optional<bool> retain_graph, bool create_graph,
                           const std::vector<Tensor>& inputs) {

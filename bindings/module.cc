@@ -18,4 +18,5 @@ PYBIND11_MODULE(_core, module) {
   bind_core_ops(module.ptr());
   bind_tensor_methods(module.ptr());
   bind_autograd(module.ptr());
+  bind_dlpack(module.ptr());
 }

@@ -2,8 +2,9 @@
 #include "bindings/casters.h"
 #include "bindings/host_data.h"
 #include "bindings/module.h"
+#include "tensor/allocation.h"
 #include "tensor/check.h"
-#include "tensor/storage.h"
+#include "wherry/printing.h"
 
 namespace wherry::bindings {
 
@@ -32,6 +33,28 @@ void bind_tensor_methods(PyObject* module) {
   core.def("share_buffer", [](py::handle array) { return share_buffer(array.ptr()); });
   core.def("tensor_from_data", [](py::handle data, std::optional<Dtype> dtype) {
     return tensor_from_data(data.ptr(), dtype);
+  });
+  core.def("bytes_of", [](const Tensor& tensor) {
+    detail::check(tensor.is_contiguous(), "bytes_of: the tensor is not contiguous");
+    return py::bytes(static_cast<const char*>(tensor.data_ptr()),
+                     tensor.numel() * tensor.element_size());
+  });
+  core.def("tensor_from_bytes", [](std::string_view bytes, const Shape& shape, Dtype dtype) {
+    detail::check<ValueError>(
+        detail::checked_numel(shape) * element_size(dtype) == std::ssize(bytes), bytes.size(),
+        " bytes are not a ", dtype, " tensor of shape ", shape);
+    Tensor result = detail::allocate(shape, dtype, kCPU);
+    bytes.copy(static_cast<char*>(result.data_ptr()), bytes.size());
+    return result;
+  });
+  core.def("to_string", [](const Tensor& tensor) { return to_string(tensor); });
+  core.def("get_printoptions", [] {
+    const PrintOptions options = get_printoptions();
+    return std::tuple(options.precision, options.threshold, options.edgeitems, options.linewidth);
+  });
+  core.def("set_printoptions", [](int precision, std::int64_t threshold, std::int64_t edgeitems,
+                                  std::int64_t linewidth, std::optional<bool> sci_mode) {
+    set_printoptions({precision, threshold, edgeitems, linewidth, sci_mode});
   });
   core.def("make_subclass", [](const py::type& type, const Tensor& data, bool requires_grad) {
     auto* const subclass = reinterpret_cast<PyTypeObject*>(type.ptr());

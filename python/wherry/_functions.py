@@ -7,11 +7,13 @@ from typing import Any
 
 from wherry import _core
 from wherry._core import Generator, Tensor, default_generator
+from wherry._interchange import from_dlpack, from_numpy, is_array, to_dlpack
 
 __all__ = [
     "as_tensor",
     "broadcast_tensors",
     "broadcast_to",
+    "from_dlpack",
     "from_numpy",
     "get_rng_state",
     "initial_seed",
@@ -21,14 +23,22 @@ __all__ = [
     "norm",
     "numel",
     "seed",
+    "set_printoptions",
     "set_rng_state",
     "split",
     "std",
     "tensor",
+    "to_dlpack",
     "var",
 ]
 
 Dims = int | Sequence[int] | None
+
+_PRINT_PROFILES = {
+    "default": (4, 1000, 3, 80),
+    "short": (2, 1000, 2, 80),
+    "full": (4, 2**62, 3, 80),
+}
 
 
 def tensor(
@@ -53,22 +63,11 @@ def as_tensor(
     data: Any, dtype: _core.dtype | None = None, device: _core.device | str | None = None
 ) -> Tensor:
     """As `tensor`, but shares the memory of a tensor or an array where it can."""
-    if _is_array(data):
+    if is_array(data):
         data = from_numpy(data)
     if isinstance(data, Tensor):
         return data.to(device=device, dtype=dtype)
     return tensor(data, dtype=dtype, device=device)
-
-
-def _is_array(value: object) -> bool:
-    return any(f"{c.__module__}.{c.__name__}" == "numpy.ndarray" for c in type(value).__mro__)
-
-
-def from_numpy(ndarray: Any) -> Tensor:
-    """A tensor on the memory of a NumPy array. It cannot be written if the array cannot."""
-    if not _is_array(ndarray):
-        raise TypeError(f"from_numpy: expected a NumPy array, not {type(ndarray).__name__}")
-    return _core.share_buffer(ndarray)
 
 
 def is_tensor(obj: object) -> bool:
@@ -155,6 +154,23 @@ def norm(
     if isinstance(p, str):
         raise NotImplementedError(f"norm: p must be a number or 'fro', not {p!r}")
     return _core.norm(input.to(dtype=dtype), p, dim, keepdim)
+
+
+def set_printoptions(
+    precision: int | None = None,
+    threshold: float | None = None,
+    edgeitems: int | None = None,
+    linewidth: int | None = None,
+    profile: str | None = None,
+    sci_mode: bool | None = None,
+) -> None:
+    """Set how tensors print. A profile, "default", "short" or "full", is applied first."""
+    if profile is not None and profile not in _PRINT_PROFILES:
+        raise ValueError(f"set_printoptions: {profile!r} is none of {list(_PRINT_PROFILES)}")
+    before = _core.get_printoptions() if profile is None else _PRINT_PROFILES[profile]
+    given = zip((precision, threshold, edgeitems, linewidth), before, strict=True)
+    digits, most, edge, width = (old if new is None else int(min(new, 2**62)) for new, old in given)
+    _core.set_printoptions(digits, most, edge, width, sci_mode)
 
 
 def manual_seed(seed: int) -> Generator:

@@ -6,35 +6,9 @@ import copy
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from wherry import _core, _functions, autograd
+from wherry import _core, _functions, _interchange, autograd
 from wherry._core import Tensor
 from wherry._hooks import RemovableHandle
-
-_NUMPY_KINDS = {
-    _core.bool: "|b1",
-    _core.uint8: "|u1",
-    _core.int8: "|i1",
-    _core.int16: "<i2",
-    _core.int32: "<i4",
-    _core.int64: "<i8",
-    _core.float16: "<f2",
-    _core.float32: "<f4",
-    _core.float64: "<f8",
-}
-
-
-class _ArrayOwner:
-    """The base of an array that shares a tensor's memory. It keeps that memory alive."""
-
-    def __init__(self, tensor: Tensor) -> None:
-        self.tensor = tensor.detach()
-        self.__array_interface__ = {
-            "version": 3,
-            "shape": tuple(tensor.shape),
-            "strides": tuple(stride * tensor.element_size() for stride in tensor.stride()),
-            "typestr": _NUMPY_KINDS[tensor.dtype],
-            "data": (tensor.data_ptr(), _core.is_read_only(tensor)),
-        }
 
 
 def _converter(dtype: _core.dtype) -> Callable[[Tensor], Tensor]:
@@ -52,6 +26,10 @@ def _maker(make: Callable[..., Tensor]) -> Callable[..., Tensor]:
 
     new.__doc__ = f"`wherry.{make.__name__}`, by default with this tensor's dtype and device."
     return new
+
+
+class _Empty:
+    """Has just the attributes that Python gives to every class."""
 
 
 class Methods:
@@ -168,25 +146,6 @@ class Methods:
         """This tensor where the condition holds, else `other`."""
         return _core.where(condition, self, other)
 
-    def numpy(self: Tensor, *, force: bool = False) -> Any:
-        """A NumPy array on the same memory. With `force` it may be a copy, made off the tape."""
-        import numpy
-
-        source = self.detach().cpu() if force else self
-        if source.requires_grad and _core.is_grad_enabled():
-            raise RuntimeError("numpy: the tensor requires grad. Use tensor.detach().numpy().")
-        if not source.is_cpu:
-            raise TypeError(f"numpy: the tensor is on {source.device}. Use tensor.cpu().numpy().")
-        if source.dtype not in _NUMPY_KINDS:
-            raise TypeError(f"numpy: NumPy has no {source.dtype}. Use tensor.float().numpy().")
-        return numpy.asarray(_ArrayOwner(source))
-
-    def __array__(self: Tensor, dtype: Any = None, copy: bool | None = None) -> Any:
-        array = self.numpy()
-        if copy is False and dtype is not None and array.dtype != dtype:
-            raise ValueError(f"a tensor of {self.dtype} cannot become {dtype} without a copy")
-        return array.astype(array.dtype if dtype is None else dtype, copy=bool(copy))
-
     def __iter__(self: Tensor) -> Iterator[Tensor]:
         if self.ndim == 0:
             raise TypeError("a tensor with no dimensions cannot be iterated")
@@ -210,6 +169,20 @@ class Methods:
             result.grad = self.grad.detach().clone()
         vars(result).update(copy.deepcopy(vars(self), memo))
         return result
+
+    def __repr__(self: Tensor) -> str:
+        return _core.to_string(self)
+
+    def __copy__(self: Tensor) -> Tensor:
+        result = _core.make_subclass(type(self), self, self.requires_grad)
+        vars(result).update(vars(self))
+        return result
+
+    __array__ = _interchange.as_array
+    __dlpack__ = _interchange.dlpack
+    __dlpack_device__ = _interchange.dlpack_device
+    __reduce_ex__ = _interchange.reduce
+    numpy = _interchange.numpy
 
     broadcast_to = _functions.broadcast_to
     is_floating_point = _functions.is_floating_point
@@ -238,5 +211,5 @@ class Methods:
 
 
 for _name, _attribute in vars(Methods).items():
-    if _name not in ("__module__", "__doc__", "__dict__", "__weakref__", "__annotations__"):
+    if _name not in vars(_Empty):
         setattr(Tensor, _name, _attribute)

@@ -2,15 +2,19 @@
 
 from wherry.autograd._anomaly import detect_anomaly, set_detect_anomaly
 from wherry.autograd._function import Function
+from wherry.autograd._gradcheck import GradcheckError, gradcheck, gradgradcheck
 from wherry.autograd._modes import enable_grad, inference_mode, no_grad, set_grad_enabled
 from wherry.autograd._passes import backward, grad
 
 __all__ = [
     "Function",
+    "GradcheckError",
     "backward",
     "detect_anomaly",
     "enable_grad",
     "grad",
+    "gradcheck",
+    "gradgradcheck",
     "inference_mode",
     "no_grad",
     "set_detect_anomaly",

@@ -1,0 +1,130 @@
+#include "wherry/gradcheck.h"
+
+#include <cmath>
+
+#include "ops/op.h"
+
+namespace wherry::autograd {
+
+using namespace detail;
+
+namespace {
+
+using Vector = std::vector<double>;
+
+/// The elements of the floating tensors, one tensor after another.
+Vector elements_of(const std::vector<Tensor>& tensors) {
+  Vector all;
+  for (const Tensor& tensor : tensors) {
+    if (!tensor.defined() || !tensor.is_floating_point()) continue;
+    const Vector values = tensor.to_vector<double>();
+    all.insert(all.end(), values.begin(), values.end());
+  }
+  return all;
+}
+
+/// The slope of every output element along one element of `input`. The change is made in place,
+/// since the function may reach the input by another way, as it does a layer's parameter.
+Vector slopes_along(const Tensor& input, int64_t position, double eps,
+                    const std::function<Vector()>& evaluate) {
+  Tensor element = input.data();
+  while (element.dim() > 0) {
+    const int64_t size = element.shape().back();
+    element = select(element, -1, position % size);
+    position /= size;
+  }
+  const auto at = [&, original = element.item<double>()](double change) {
+    fill_(element, original + change);
+    try {
+      Vector values = evaluate();
+      fill_(element, original);
+      return values;
+    } catch (...) {
+      fill_(element, original);
+      throw;
+    }
+  };
+  Vector slopes = at(eps);
+  const Vector below = at(-eps);
+  check(below.size() == slopes.size(), "gradcheck: the size of the output depends on the values");
+  for (std::size_t i = 0; i < slopes.size(); ++i) slopes[i] = (slopes[i] - below[i]) / (2 * eps);
+  return slopes;
+}
+
+/// The gradient of one output element.
+Vector gradient_of(const Tensor& output, int64_t position, const Tensor& input) {
+  if (!output.requires_grad()) return Vector(input.numel());
+  const Tensor weights = zeros(output.shape(), output.options());
+  fill_(view(weights, -1)[position], 1);
+  const Tensor found =
+      grad({output}, {input},
+           {.grad_outputs = {weights}, .retain_graph = true, .allow_unused = true})[0];
+  return found.defined() ? found.to_vector<double>() : Vector(input.numel());
+}
+
+}  // namespace
+
+void gradcheck(const TensorFunction& function, const std::vector<Tensor>& inputs,
+               GradcheckOptions options) {
+  check<ValueError>(std::any_of(inputs.begin(), inputs.end(), wants_grad),
+                    "gradcheck: no input requires grad");
+  const AutoGradMode mode(true);
+  for (std::size_t which = 0; which < inputs.size(); ++which) {
+    const Tensor& input = inputs[which];
+    if (!wants_grad(input)) continue;
+    std::vector<Vector> columns(input.numel());
+    for (int64_t j = 0; j < input.numel(); ++j) {
+      columns[j] =
+          slopes_along(input, j, options.eps, [&] { return elements_of(function(inputs)); });
+    }
+
+    const std::vector<Tensor> outputs = function(inputs);
+    for (std::size_t at = 0, row = 0; at < outputs.size(); ++at) {
+      if (!outputs[at].defined() || !outputs[at].is_floating_point()) continue;
+      for (int64_t i = 0; i < outputs[at].numel(); ++i, ++row) {
+        const Vector analytic = gradient_of(outputs[at], i, input);
+        for (int64_t j = 0; j < input.numel(); ++j) {
+          const double numeric = columns[j].at(row);
+          check<GradcheckError>(
+              std::abs(analytic[j] - numeric) <= options.atol + options.rtol * std::abs(numeric),
+              "gradcheck: the derivative of element ", i, " of output ", at, " by element ", j,
+              " of input ", which, " is ", analytic[j], ", but finite differences give ", numeric,
+              input.dtype() == kFloat64 ? ""
+                                        : ". They are unreliable unless the input is float64.");
+        }
+      }
+    }
+  }
+}
+
+void gradgradcheck(const TensorFunction& function, const std::vector<Tensor>& inputs,
+                   const std::vector<Tensor>& grad_outputs, GradcheckOptions options) {
+  const AutoGradMode mode(true);
+  std::vector<Tensor> arguments = inputs;
+  const std::vector<Tensor> examples = function(inputs);
+  check<ValueError>(grad_outputs.empty() || grad_outputs.size() == examples.size(),
+                    "gradgradcheck: there are ", examples.size(), " outputs but ",
+                    grad_outputs.size(), " gradients");
+  for (std::size_t at = 0; at < examples.size(); ++at) {
+    const Tensor& output = examples[at];
+    if (!wants_grad(output)) continue;
+    arguments.push_back(!grad_outputs.empty() ? grad_outputs[at]
+                                              : cos(arange(output.numel(), output.options()) + at)
+                                                    .view(output.shape())
+                                                    .requires_grad_());
+  }
+
+  const auto first_derivative = [&](const std::vector<Tensor>& given) {
+    const auto weights = given.begin() + std::ssize(inputs);
+    std::vector<Tensor> variables(given.begin(), weights);
+    std::vector<Tensor> outputs = function(variables);
+    std::erase_if(outputs, std::not_fn(wants_grad));
+    std::erase_if(variables, std::not_fn(wants_grad));
+    return grad(
+        outputs, variables,
+        {.grad_outputs = {weights, given.end()}, .create_graph = true, .allow_unused = true});
+  };
+  gradcheck(first_derivative, arguments, options);
+}
+
+}  // namespace wherry::autograd

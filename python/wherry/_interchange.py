@@ -1,0 +1,135 @@
+"""Sharing memory with NumPy and, through DLPack, with other libraries; and pickling."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from wherry import _core
+from wherry._core import Tensor
+
+_DLPACK_CPU = (1, 0)
+_PICKLE_VERSION = 1
+
+_NUMPY_TYPES = {
+    _core.bool: "|b1",
+    _core.uint8: "|u1",
+    _core.int8: "|i1",
+    _core.int16: "<i2",
+    _core.int32: "<i4",
+    _core.int64: "<i8",
+    _core.float16: "<f2",
+    _core.float32: "<f4",
+    _core.float64: "<f8",
+}
+
+
+class _ArrayOwner:
+    """The base of an array that shares a tensor's memory. It keeps that memory alive."""
+
+    def __init__(self, tensor: Tensor) -> None:
+        self.tensor = tensor.detach()
+        self.__array_interface__ = {
+            "version": 3,
+            "shape": tuple(tensor.shape),
+            "strides": tuple(stride * tensor.element_size() for stride in tensor.stride()),
+            "typestr": _NUMPY_TYPES[tensor.dtype],
+            "data": (tensor.data_ptr(), _core.is_read_only(tensor)),
+        }
+
+
+def is_array(value: object) -> bool:
+    """Whether the value is a NumPy array, told without importing NumPy."""
+    return any(f"{c.__module__}.{c.__name__}" == "numpy.ndarray" for c in type(value).__mro__)
+
+
+def from_numpy(ndarray: Any) -> Tensor:
+    """A tensor on the memory of a NumPy array. It cannot be written if the array cannot."""
+    if not is_array(ndarray):
+        raise TypeError(f"from_numpy: expected a NumPy array, not {type(ndarray).__name__}")
+    return _core.share_buffer(ndarray)
+
+
+def numpy(self: Tensor, *, force: bool = False) -> Any:
+    """A NumPy array on the same memory. With `force` it may be a copy, made off the tape."""
+    from numpy import asarray
+
+    source = self.detach().cpu() if force else self
+    if source.requires_grad and _core.is_grad_enabled():
+        raise RuntimeError("numpy: the tensor requires grad. Use tensor.detach().numpy().")
+    if not source.is_cpu:
+        raise TypeError(f"numpy: the tensor is on {source.device}. Use tensor.cpu().numpy().")
+    if source.dtype not in _NUMPY_TYPES:
+        raise TypeError(f"numpy: NumPy has no {source.dtype}. Use tensor.float().numpy().")
+    return asarray(_ArrayOwner(source))
+
+
+def as_array(self: Tensor, dtype: Any = None, copy: bool | None = None) -> Any:
+    """What `numpy.asarray` and `numpy.array` call."""
+    array = numpy(self)
+    if copy is False and dtype is not None and array.dtype != dtype:
+        raise ValueError(f"a tensor of {self.dtype} cannot become {dtype} without a copy")
+    return array.astype(array.dtype if dtype is None else dtype, copy=bool(copy))
+
+
+def from_dlpack(
+    ext_tensor: Any, *, device: _core.device | str | None = None, copy: bool | None = None
+) -> Tensor:
+    """A tensor on the memory of an object that has `__dlpack__`, or of a DLPack capsule."""
+    capsule = ext_tensor
+    if hasattr(ext_tensor, "__dlpack__"):
+        try:
+            capsule = ext_tensor.__dlpack__(max_version=(1, 0))
+        except TypeError:  # The producer is older than DLPack 1.0.
+            capsule = ext_tensor.__dlpack__()
+    shared = _core.from_capsule(capsule)
+    result = shared.to(device=device, copy=bool(copy))
+    if copy is False and result is not shared:
+        raise BufferError(f"from_dlpack: the array cannot reach {device} without a copy")
+    return result
+
+
+def to_dlpack(tensor: Tensor) -> object:
+    """A DLPack capsule that shares the tensor's memory, and that can be used once."""
+    return dlpack(tensor.detach())
+
+
+def dlpack_device(self: Tensor) -> tuple[int, int]:
+    """DLPack's numbers for the device."""
+    if not self.is_cpu:
+        raise BufferError(f"__dlpack__: the tensor is on {self.device}. Use tensor.cpu().")
+    return _DLPACK_CPU
+
+
+def dlpack(
+    self: Tensor,
+    *,
+    stream: int | None = None,
+    max_version: tuple[int, int] | None = None,
+    dl_device: tuple[int, int] | None = None,
+    copy: bool | None = None,
+) -> object:
+    """What another library's `from_dlpack` calls."""
+    if self.requires_grad:
+        raise BufferError("__dlpack__: the tensor requires grad. Use tensor.detach().")
+    if tuple(dl_device or _DLPACK_CPU) != dlpack_device(self) or stream not in (None, -1):
+        raise BufferError("__dlpack__: a CPU tensor can be lent only to the CPU, with no stream")
+    versioned = max_version is not None and max_version[0] >= 1
+    if _core.is_read_only(self) and not versioned and not copy:
+        raise BufferError("__dlpack__: the tensor is read-only, which needs DLPack 1.0 to say")
+    return _core.to_capsule(self.clone() if copy else self, versioned, bool(copy))
+
+
+def reduce(self: Tensor, protocol: object) -> tuple[Any, ...]:
+    """What `pickle` calls. The elements are stored, and the graph is not."""
+    elements = _core.bytes_of(self.detach().cpu().contiguous())
+    described = (type(self), self.dtype, tuple(self.shape), str(self.device), self.requires_grad)
+    return rebuild, (_PICKLE_VERSION, elements, *described), vars(self) or None
+
+
+def rebuild(version: int, elements: bytes, *described: Any) -> Tensor:
+    """What unpickling calls. Pickles hold this function's name, so it must stay here."""
+    if version != _PICKLE_VERSION:
+        raise ValueError(f"a newer Wherry pickled this tensor (format {version}). Upgrade Wherry.")
+    kind, dtype, shape, device, requires_grad = described
+    values = _core.tensor_from_bytes(elements, shape, dtype).to(device)
+    return _core.make_subclass(kind, values, requires_grad)
