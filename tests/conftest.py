@@ -1,8 +1,6 @@
 """Options and fixtures that the Python suites share."""
 
 import pytest
-import wherry
-from op_table.runner import Runner
 
 
 def pytest_addoption(parser):
@@ -11,5 +9,8 @@ def pytest_addoption(parser):
 
 @pytest.fixture(scope="session")
 def runner(request):
-    """Runs rows of the op table on Wherry."""
+    """Runs rows of the op table on Wherry, which `parity/conftest.py` must precede."""
+    import wherry
+    from op_table.runner import Runner
+
     return Runner(wherry, request.config.getoption("--device"))
