@@ -1,4 +1,38 @@
+# Each dependency is the enclosing project's, or else an installed one, or else a pinned release.
+include(${CMAKE_CURRENT_LIST_DIR}/fetch.cmake)
+
 find_package(Threads REQUIRED)
-find_package(absl REQUIRED)
-find_package(hwy REQUIRED)
-find_package(nlohmann_json REQUIRED)
+
+if(NOT TARGET absl::strings)
+  find_package(absl CONFIG QUIET)
+endif()
+if(NOT TARGET absl::strings)
+  wherry_fetch_project(abseil/abseil-cpp 20220623.1
+    91ac87d30cc6d79f9ab974c51874a704de9c2647c40f6932597329a282217ba8 libabsl-dev)
+endif()
+
+if(NOT TARGET hwy::hwy)
+  find_package(hwy CONFIG QUIET)
+endif()
+if(NOT TARGET hwy::hwy)
+  wherry_fetch_headers(hwy::hwy . google/highway 1.0.3
+    566fc77315878473d9a6bd815f7de78c73734acdcb745c3dde8579560ac5440e libhwy-dev)
+endif()
+
+if(NOT TARGET nlohmann_json::nlohmann_json)
+  find_package(nlohmann_json 3.11 CONFIG QUIET)
+endif()
+if(NOT TARGET nlohmann_json::nlohmann_json)
+  wherry_fetch_headers(nlohmann_json::nlohmann_json include nlohmann/json v3.11.2
+    d69f9deb6a75e2580465c6c4c5111b89c4dc2fa94e3a85fcd2ffcd9a143d9273 nlohmann-json3-dev)
+endif()
+
+# xxHash is compiled from its header, with XXH_INLINE_ALL.
+find_path(WHERRY_XXHASH_INCLUDE xxhash.h)
+if(WHERRY_XXHASH_INCLUDE)
+  add_library(wherry_xxhash INTERFACE IMPORTED)
+  target_include_directories(wherry_xxhash INTERFACE ${WHERRY_XXHASH_INCLUDE})
+else()
+  wherry_fetch_headers(wherry_xxhash . Cyan4973/xxHash v0.8.1
+    3bb6b7d6f30c591dd65aaaff1c8b7a5b94d81687998ca9400082c739a690436c libxxhash-dev)
+endif()

@@ -7,13 +7,13 @@ target_compile_options(wherry_private INTERFACE
   -O2 -Wall -Wextra -Wno-missing-field-initializers -fno-math-errno -fno-semantic-interposition
   -fno-plt -fvisibility-inlines-hidden)
 target_link_libraries(wherry_private INTERFACE
-  absl::flat_hash_map absl::inlined_vector absl::str_format absl::strings Threads::Threads)
+  absl::flat_hash_map absl::inlined_vector absl::str_format absl::strings
+  nlohmann_json::nlohmann_json wherry_xxhash Threads::Threads)
 
 add_library(wherry SHARED)
 add_library(wherry::wherry ALIAS wherry)
 target_compile_features(wherry PUBLIC cxx_std_20)
-target_include_directories(wherry PUBLIC
-  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)
+target_include_directories(wherry PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_link_libraries(wherry PRIVATE wherry_private)
 target_link_options(wherry PRIVATE
   LINKER:--version-script=${CMAKE_CURRENT_LIST_DIR}/exports.map LINKER:-Bsymbolic-functions

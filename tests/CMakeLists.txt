@@ -1,4 +1,8 @@
-find_package(GTest REQUIRED)
+find_package(GTest CONFIG QUIET)
+if(NOT TARGET GTest::gmock)
+  wherry_fetch_project(google/googletest release-1.12.1
+    81964fe578e9bd7c94dfdb09c8e4d6e6759e19967e397dbea48d1c10e45d0df2 "libgtest-dev and libgmock-dev")
+endif()
 
 # One program for each folder of C++ tests: tests/cpu/*_test.cc become cpu_tests.
 foreach(folder IN ITEMS tensor formulas cpu autograd ops nn optim io)
