@@ -18,5 +18,6 @@ PYBIND11_MODULE(_core, module) {
   bind_core_ops(module.ptr());
   bind_tensor_methods(module.ptr());
   bind_autograd(module.ptr());
+  bind_optim(module.ptr());
   bind_dlpack(module.ptr());
 }

@@ -10,6 +10,7 @@ void bind_basic_types(PyObject* module);
 void bind_core_ops(PyObject* module);
 void bind_tensor_methods(PyObject* module);
 void bind_autograd(PyObject* module);
+void bind_optim(PyObject* module);
 void bind_dlpack(PyObject* module);
 
 }  // namespace wherry::bindings

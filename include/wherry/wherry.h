@@ -3,6 +3,7 @@
 
 #include "wherry/activations.h"
 #include "wherry/autograd.h"
+#include "wherry/clip_grad.h"
 #include "wherry/copying.h"
 #include "wherry/creation.h"
 #include "wherry/elementwise.h"

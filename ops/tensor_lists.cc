@@ -1,0 +1,89 @@
+#include "ops/tensor_lists.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "ops/op.h"
+#include "tensor/update_primitives.h"
+
+namespace wherry::detail {
+namespace {
+
+/// Two devices might use one address, which costs only speed.
+bool any_overlap(std::span<const TensorRef> tensors) {
+  absl::InlinedVector<std::pair<std::uintptr_t, std::uintptr_t>, 16> stretches;
+  for (const Tensor& tensor : tensors) {
+    const TensorImpl& impl = tensor.impl();
+    if (impl.numel == 0) continue;
+    const std::uintptr_t begin = reinterpret_cast<std::uintptr_t>(impl.storage->buffer()) +
+                                 impl.layout.offset * tensor.element_size();
+    const int64_t elements = impl.is_contiguous ? impl.numel : extent(impl.layout);
+    stretches.emplace_back(begin, begin + elements * tensor.element_size());
+  }
+  std::sort(stretches.begin(), stretches.end());
+  const auto overlap = [](const auto& a, const auto& b) { return b.first < a.second; };
+  return std::adjacent_find(stretches.begin(), stretches.end(), overlap) != stretches.end();
+}
+
+/// How many of the first tensors are on one device.
+std::size_t count_on_one_device(std::span<const TensorRef> tensors) {
+  const Tensor& first = tensors.front();
+  const auto is_elsewhere = [&](const Tensor& tensor) { return tensor.device() != first.device(); };
+  return std::find_if(tensors.begin(), tensors.end(), is_elsewhere) - tensors.begin();
+}
+
+}  // namespace
+
+const Tensor& Staging::read(const Tensor& tensor) {
+  if (tensor.is_contiguous()) return tensor;
+  Layout flat = layout_like(tensor);
+  if (same_strides(tensor.shape(), tensor.strides(), flat.strides)) return tensor;
+  return copy(tensor, std::move(flat));
+}
+
+const Tensor& Staging::read(const Tensor& tensor, const Tensor& model) {
+  if ((tensor.is_contiguous() && model.is_contiguous()) ||
+      same_strides(tensor.shape(), tensor.strides(), model.strides())) {
+    return tensor;
+  }
+  return copy(tensor, {model.shape(), model.strides()});
+}
+
+const Tensor& Staging::copy(const Tensor& tensor, Layout layout) {
+  const Tensor& result =
+      copies_.emplace_front(allocate(std::move(layout), tensor.dtype(), tensor.device()));
+  launch(primitives::kCopy, {tensor}, {result});
+  return result;
+}
+
+void Staging::finish() const {
+  for (const Write& write : writes_) {
+    if (write.staged != write.tensor) launch(primitives::kCopy, {*write.staged}, {*write.tensor});
+    mark_written(*write.tensor);
+  }
+}
+
+void for_each_launch(std::span<const TensorRef> tensors,
+                     absl::FunctionRef<void(std::size_t, std::size_t)> body) {
+  const bool one_by_one = any_overlap(tensors);
+  for (std::size_t first = 0; first < tensors.size();) {
+    const std::size_t count = one_by_one ? 1 : count_on_one_device(tensors.subspan(first));
+    body(first, count);
+    first += count;
+  }
+}
+
+Tensor joint_norm(std::span<const TensorRef> tensors) {
+  const std::size_t count = count_on_one_device(tensors);
+  Staging staging;
+  Arguments inputs;
+  for (const Tensor& tensor : tensors.first(count)) inputs.emplace_back(staging.read(tensor));
+  Tensor result = allocate(Shape(), kFloat64, inputs.front().tensor->device());
+  const Argument output = result;
+  launch(primitives::kJointNorm, inputs, {&output, 1});
+  if (count == tensors.size()) return result;
+  const Tensor rest = to(joint_norm(tensors.subspan(count)), result.device());
+  return sqrt(result * result + rest * rest);
+}
+
+}  // namespace wherry::detail

@@ -1,0 +1,36 @@
+"""Limiting gradients in place. Parameters with none are skipped, and `foreach` changes nothing."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from wherry import _core
+from wherry._core import Tensor
+
+__all__ = ["clip_grad_norm_", "clip_grad_value_"]
+
+
+def _listed(parameters: Tensor | Iterable[Tensor]) -> list[Tensor]:
+    return [parameters] if isinstance(parameters, Tensor) else list(parameters)
+
+
+def clip_grad_norm_(
+    parameters: Tensor | Iterable[Tensor],
+    max_norm: float,
+    norm_type: float | str = 2.0,
+    error_if_nonfinite: bool = False,
+    foreach: bool | None = None,
+) -> Tensor:
+    """Scale the gradients so that their joint norm is at most `max_norm`. Gives the norm before."""
+    return _core.clip_grad_norm(
+        _listed(parameters), float(max_norm), float(norm_type), bool(error_if_nonfinite)
+    )
+
+
+def clip_grad_value_(
+    parameters: Tensor | Iterable[Tensor],
+    clip_value: float,
+    foreach: bool | None = None,
+) -> None:
+    """Clamp each element of the gradients to `[-clip_value, clip_value]`."""
+    _core.clip_grad_value(_listed(parameters), float(clip_value))
