@@ -12,6 +12,7 @@
 #include "wherry/index.h"
 #include "wherry/printing.h"
 #include "wherry/products.h"
+#include "wherry/random.h"
 #include "wherry/rearranging.h"
 #include "wherry/reductions.h"
 #include "wherry/scans.h"

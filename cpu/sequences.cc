@@ -1,0 +1,90 @@
+// Kernels in which each element follows from the one before: ranges, running sums and products.
+#include <algorithm>
+#include <functional>
+
+#include "cpu/kernel.h"
+#include "cpu/pool.h"
+
+namespace wherry::cpu {
+namespace {
+
+constexpr int64_t kGrain = 1 << 13;
+
+/// Unsigned, so that integers wrap.
+template <class T>
+using Accumulator = std::conditional_t<kIsFloating<T>, double, std::uint64_t>;
+
+template <class T>
+T narrowed(Accumulator<T> value) {
+  return static_cast<T>(static_cast<Wide<T>>(value));
+}
+
+void arange(Call call) {
+  const Operand result = call.output();
+  switch_dtype(result.dtype(), [&]<class T>() {
+    const auto attribute = [&](int index) -> Accumulator<T> {
+      if constexpr (kIsFloating<T>) {
+        return call.real(index);
+      } else {
+        return call.integer(index);
+      }
+    };
+    T* const to = result.data<T>();
+    parallel_for(result.size(0), 4 * kGrain,
+                 [to, start = attribute(0), step = attribute(1)](int64_t begin, int64_t end) {
+                   for (int64_t i = begin; i < end; ++i) {
+                     to[i] = narrowed<T>(start + step * static_cast<Accumulator<T>>(i));
+                   }
+                 });
+  });
+}
+
+/// Scans `width` <= kWidth adjacent columns, whose rows are `stride` apart.
+template <class Combine, int64_t kWidth, class T>
+void scan_columns(const T* from, T* to, int64_t rows, int64_t width, int64_t stride) {
+  Accumulator<T> totals[kWidth];
+  for (int64_t row = 0; row < rows; ++row, from += stride, to += stride) {
+    for (int64_t column = 0; column < std::min(width, kWidth); ++column) {
+      const auto value = static_cast<Accumulator<T>>(static_cast<Wide<T>>(from[column]));
+      totals[column] = row == 0 ? value : Combine()(totals[column], value);
+      to[column] = narrowed<T>(totals[column]);
+    }
+  }
+}
+
+template <class Combine>
+void scan(Call call) {
+  constexpr int64_t kWidth = 128;
+  const Operand x = call.input(0);
+  const int64_t rows = x.size(1);
+  const int64_t inner = x.size(2);
+  const int64_t strips = (inner - 1) / kWidth + 1;
+  const auto run = [&]<class T>() {
+    const int64_t grain = kGrain / (rows * std::min(inner, kWidth)) + 1;
+    parallel_for(x.size(0) * strips, grain, [&](int64_t begin, int64_t end) {
+      for (int64_t strip = begin; strip < end; ++strip) {
+        const int64_t column = strip % strips * kWidth;
+        const int64_t offset = strip / strips * rows * inner + column;
+        const T* const from = x.data<T>() + offset;
+        T* const to = call.output().data<T>() + offset;
+        if (inner == 1) {
+          scan_columns<Combine, 1>(from, to, rows, 1, 1);  // The total stays in a register.
+        } else {
+          scan_columns<Combine, kWidth>(from, to, rows, inner - column, inner);
+        }
+      }
+    });
+  };
+  if (is_floating(x.dtype())) return switch_floating(x.dtype(), run);
+  run.template operator()<int64_t>();
+}
+
+constexpr WherryNamedKernel kKernels[] = {
+    {"arange", kernel<arange>},
+    {"cumulative_sum", kernel<scan<std::plus<>>>},
+    {"cumulative_product", kernel<scan<std::multiplies<>>>},
+};
+WHERRY_REGISTER_KERNELS(kKernels);
+
+}  // namespace
+}  // namespace wherry::cpu
