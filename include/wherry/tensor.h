@@ -74,7 +74,7 @@ class Tensor {
   template <class T>
   std::vector<T> to_vector() const {
     const Tensor dense = detach().to(kCPU).to(detail::dtype_of<T>()).contiguous();
-    return {dense.data_ptr<T>(), dense.data_ptr<T>() + numel()};
+    return std::vector<T>(dense.data_ptr<T>(), dense.data_ptr<T>() + numel());
   }
   /// The address of the first element of a CPU tensor. Autograd cannot see writes through it.
   void* data_ptr() const;
