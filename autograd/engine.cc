@@ -220,22 +220,28 @@ void Backward::give(int input, Tensor grad) {
 void Backward::give(int input, const Window& window, const Tensor& grad) {
   if (!needs(input) || !grad.defined()) return;
   check_for_nan(node_, input, grad);
-  const Edge& edge = node_.inputs[input];
-  const OutputType& type = edge.node->outputs[edge.output];
-  Layout base{type.shape, window.base_strides};
-  check(base.shape.size() == base.strides.size() &&
-            (grad.numel() == 0 || window.layout.offset + extent(window.layout) <= extent(base)),
-        "backward: a tensor took the shape ", type.shape, " after a view was made of it");
-
-  Tensor& total = engine_.total(targets_[input], edge.output);
-  total = total.defined() ? owned_with_strides(std::move(total), window.base_strides)
-                          : zero_(allocate(std::move(base), type.dtype, type.device));
+  const Tensor& base = total(input, window.base_strides);
+  check(grad.numel() == 0 ||
+            window.layout.offset + extent(window.layout) <= extent(base.impl().layout),
+        "backward: a tensor took the shape ", base.shape(), " after a view was made of it");
   // An expanded window shows an element many times, and the gradients of all of them add up.
   Window once = window;
   for (int64_t dim = 0; dim < once.layout.shape.size(); ++dim) {
     if (once.layout.strides[dim] == 0 && once.layout.shape[dim] > 1) once.layout.shape[dim] = 1;
   }
-  add_(window_of(total, once), conformed(grad, {once.layout.shape, type.dtype, type.device}, ""));
+  add_(window_of(base, once),
+       conformed(grad, {once.layout.shape, base.dtype(), base.device()}, node_.name));
+}
+
+const Tensor& Backward::total(int input, const Shape& strides) {
+  const Edge& edge = node_.inputs[input];
+  const OutputType& type = edge.node->outputs[edge.output];
+  check(type.shape.size() == strides.size(), "backward: a tensor took the shape ", type.shape,
+        " after it was used");
+  Tensor& total = engine_.total(targets_[input], edge.output);
+  total = total.defined() ? owned_with_strides(std::move(total), strides)
+                          : zero_(allocate(Layout{type.shape, strides}, type.dtype, type.device));
+  return total;
 }
 
 }  // namespace detail

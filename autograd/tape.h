@@ -50,6 +50,9 @@ class Backward {
   void give(int input, Tensor grad);
   /// Adds to a part of an input's gradient, at the cost of that part alone.
   void give(int input, const Window& window, const Tensor& grad);
+  /// The gradient that a needed input has so far, or zeros, with these strides, for a derivative to
+  /// add to in place. It is good until the next `give`.
+  const Tensor& total(int input, const Shape& strides);
 
  private:
   friend class Engine;

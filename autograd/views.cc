@@ -27,8 +27,7 @@ Ref<Node> window_node(Window window) {
 
 }  // namespace
 
-Tensor view_of(const Tensor& source, Layout layout) {
-  Tensor view = alias(source, std::move(layout));
+Tensor as_view_of(const Tensor& source, Tensor view) {
   TensorImpl& impl = view.impl();
   if (thread_state.grad_enabled) {
     TensorImpl* const root = root_of(source.impl());

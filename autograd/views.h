@@ -21,15 +21,19 @@
 
 namespace wherry::detail {
 
-/// A view of `source` in another layout of the same storage. The caller records its derivative.
-Tensor view_of(const Tensor& source, Layout layout);
+/// Makes `view`, a new alias of `source`, a view of it. The caller records its derivative.
+Tensor as_view_of(const Tensor& source, Tensor view);
+
+inline Tensor view_of(const Tensor& source, const Layout& layout) {
+  return as_view_of(source, alias(source, layout));
+}
 
 /// A view of a part of `source`, with its derivative. `narrow(Layout&)` cuts out that part.
 template <class Narrow>
 Tensor part_of(const Tensor& source, Narrow narrow) {
-  Layout layout = source.impl().layout;
-  narrow(layout);
-  Tensor part = view_of(source, std::move(layout));
+  Tensor part = view_of(source, source.impl().layout);
+  narrow(part.impl().layout);
+  part.impl().measure();
   if (records({source})) {
     Window window{.layout = contiguous_layout(source.shape())};
     window.base_strides = window.layout.strides;

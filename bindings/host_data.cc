@@ -100,7 +100,7 @@ class Gatherer {
       store_numbers(done, start);
       Layout layout = contiguous_layout(block.shape());
       layout.offset = start;
-      copy_(alias(result, std::move(layout)), block);
+      copy_(alias(result, layout), block);
       done = start + block.numel();
     }
     store_numbers(done, count_);

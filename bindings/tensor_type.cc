@@ -28,6 +28,7 @@ Operand operator_operand(PyObject* object) {
 template <Tensor (*Function)(const Operand&, const Operand&)>
 PyObject* binary(PyObject* left, PyObject* right) {
   return guarded([&] {
+    if (is_tensor(left) && is_tensor(right)) return wrap(Function(unwrap(left), unwrap(right)));
     const Operand a = operator_operand(left);
     const Operand b = operator_operand(right);
     return a.defined() && b.defined() ? wrap(Function(a, b)) : Py_NewRef(Py_NotImplemented);

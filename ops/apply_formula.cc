@@ -49,8 +49,8 @@ Plan plan_for(const Elementwise& op, Operands operands) {
   return plan;
 }
 
-/// The broadcast shape, in the memory order of the first operand that has the whole of it.
-Layout result_layout(Operands operands) {
+/// Of the broadcast shape, in the memory order of the first operand that has the whole of it.
+Tensor allocate_result(Operands operands, Dtype dtype, Device device) {
   const Tensor* widest = nullptr;
   bool shapes_agree = true;
   for (const Argument& operand : operands) {
@@ -61,8 +61,8 @@ Layout result_layout(Operands operands) {
       shapes_agree &= operand.tensor->shape() == widest->shape();
     }
   }
-  if (widest == nullptr) return {};
-  if (shapes_agree) return layout_like(*widest);
+  if (widest == nullptr) return allocate(Shape(), dtype, device);
+  if (shapes_agree) return allocate_like(*widest, dtype, device);
 
   Shape shape;
   for (const Argument& operand : operands) {
@@ -70,10 +70,10 @@ Layout result_layout(Operands operands) {
   }
   for (const Argument& operand : operands) {
     if (operand.tensor != nullptr && operand.tensor->shape() == shape) {
-      return layout_like(*operand.tensor);
+      return allocate_like(*operand.tensor, dtype, device);
     }
   }
-  return contiguous_layout(shape);
+  return allocate(shape, dtype, device);
 }
 
 void launch_forward(const Elementwise& op, const Plan& plan, Operands operands,
@@ -136,7 +136,7 @@ struct Derivative {
     const Tensor result =
         is_exclusive(grad) && same_strides(grad.shape(), grad.strides(), value.strides())
             ? grad
-            : allocate(layout_like(value), grad.dtype(), grad.device());
+            : allocate_like(value, grad.dtype(), grad.device());
     Argument inputs[1 + kMaxArity] = {grad, value};
     for (int i = 1; i < op->arity; ++i) inputs[1 + i] = *numbers[i];
     const Argument output = result;
@@ -192,7 +192,7 @@ Dtype promote(Operands operands) {
 
 Tensor apply(const Elementwise& op, Operands operands) {
   const Plan plan = plan_for(op, operands);
-  Tensor result = allocate(result_layout(operands), plan.result_dtype, plan.device);
+  Tensor result = allocate_result(operands, plan.result_dtype, plan.device);
   launch_forward(op, plan, operands, result);
   if (is_floating_point(plan.result_dtype) && records(operands)) {
     record_call(op, plan, operands, result);

@@ -10,8 +10,8 @@ namespace {
 
 void pass_through(Backward& pass) { pass.give(0, pass.take_grad()); }
 
-Tensor copy_of(const Tensor& input, Layout layout, Dtype dtype) {
-  Tensor result = allocate(std::move(layout), dtype, input.device());
+Tensor copy_of(const Tensor& input, const Layout& layout, Dtype dtype) {
+  Tensor result = allocate(layout, dtype, input.device());
   launch(primitives::kCopy, {input}, {result});
   record({result}, {input}, {}, pass_through);
   return result;

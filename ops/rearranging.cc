@@ -86,7 +86,7 @@ Tensor flip(const Tensor& input, const Dims& dims) {
     backwards.strides[dim] = -backwards.strides[dim];
   }
   Tensor result = allocate_like(input);
-  launch(primitives::kCopy, {alias(input, std::move(backwards))}, {result});
+  launch(primitives::kCopy, {alias(input, backwards)}, {result});
   record({result}, {input}, {}, [dims](Backward& pass) { pass.give(0, flip(pass.grad(), dims)); });
   return result;
 }

@@ -25,7 +25,7 @@ struct Reduction {
   Tensor run(const Primitive& primitive, const Tensor& input, Dtype dtype) const {
     Tensor result = allocate(kept_shape, dtype, input.device());
     launch(primitive, {input}, {result});
-    result.impl().layout = contiguous_layout(shape);
+    lay_out_contiguously(result.impl().layout, shape);
     return result;
   }
 

@@ -27,9 +27,9 @@ Shape inferred(const Tensor& input, Shape shape) {
   return shape;
 }
 
-Tensor reshaped_view(const Tensor& input, Layout layout) {
-  layout.offset = input.storage_offset();
-  Tensor result = view_of(input, std::move(layout));
+/// Records `same`, an alias of `input` with the same elements in the same order.
+Tensor reshaped_view(const Tensor& input, Tensor same) {
+  Tensor result = as_view_of(input, std::move(same));
   record({result}, {input}, {}, [](Backward& pass) {
     Tensor grad = reshape(pass.take_grad(), pass.input_shape(0));
     pass.give(0, std::move(grad));
@@ -39,9 +39,10 @@ Tensor reshaped_view(const Tensor& input, Layout layout) {
 
 /// Undefined if the strides do not allow it.
 Tensor try_view(const Tensor& input, const Shape& shape) {
-  if (input.is_contiguous()) return reshaped_view(input, contiguous_layout(shape));
+  if (input.is_contiguous()) return reshaped_view(input, alias(input, shape));
   const std::optional<Shape> strides = view_strides(input.impl().layout, shape);
-  return strides ? reshaped_view(input, {shape, *strides}) : Tensor();
+  if (!strides) return {};
+  return reshaped_view(input, alias(input, Layout{shape, *strides, input.storage_offset()}));
 }
 
 /// `order` is a whole permutation, counted from the front.
@@ -53,7 +54,7 @@ Tensor permuted(const Tensor& input, const Dims& order) {
     layout.strides[dim] = input.strides()[order[dim]];
     inverse[order[dim]] = dim;
   }
-  Tensor result = view_of(input, std::move(layout));
+  Tensor result = view_of(input, layout);
   record({result}, {input}, {}, [inverse = std::move(inverse)](Backward& pass) {
     Tensor grad = permute(pass.take_grad(), inverse);
     pass.give(0, std::move(grad));
@@ -62,13 +63,13 @@ Tensor permuted(const Tensor& input, const Dims& order) {
 }
 
 Tensor squeezed(const Tensor& input, DimSet dims) {
-  Layout layout;
+  Layout layout{.offset = input.storage_offset()};
   for (int64_t dim = 0; dim < input.dim(); ++dim) {
     if (dims[dim] && input.shape()[dim] == 1) continue;
     layout.shape.push_back(input.shape()[dim]);
     layout.strides.push_back(input.strides()[dim]);
   }
-  return reshaped_view(input, std::move(layout));
+  return reshaped_view(input, alias(input, layout));
 }
 
 }  // namespace
@@ -129,7 +130,7 @@ Tensor unsqueeze(const Tensor& input, int64_t dim) {
   layout.strides.insert(dim, dim < input.dim() ? layout.shape[dim] * layout.strides[dim] : 1);
   layout.shape.insert(dim, 1);
   checked_numel(layout.shape);
-  return reshaped_view(input, std::move(layout));
+  return reshaped_view(input, alias(input, layout));
 }
 
 Tensor permute(const Tensor& input, const Dims& dims) {
@@ -191,7 +192,7 @@ Tensor expand(const Tensor& input, const Shape& shape) {
   check(broadcasts_to(input.shape(), layout.shape), "the shape ", input.shape(),
         " cannot be expanded to ", shape);
   checked_numel(layout.shape);
-  Tensor result = view_of(input, std::move(layout));
+  Tensor result = view_of(input, layout);
   record({result}, {input}, {}, [](Backward& pass) { pass.give(0, pass.take_grad()); });
   return result;
 }

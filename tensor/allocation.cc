@@ -9,9 +9,19 @@
 namespace wherry::detail {
 namespace {
 
-Tensor make(Ref<Storage> storage, Layout&& layout, Dtype dtype, Device device) {
-  return Tensor(
-      Ref<TensorImpl>::adopt(new TensorImpl(std::move(storage), std::move(layout), dtype, device)));
+Tensor make(Ref<Storage> storage, const Layout& layout, Dtype dtype, Device device) {
+  auto impl = Ref<TensorImpl>::adopt(new TensorImpl(dtype, device));
+  impl->storage = std::move(storage);
+  impl->layout = layout;
+  impl->measure();
+  return Tensor(std::move(impl));
+}
+
+/// With no storage yet.
+Ref<TensorImpl> make_contiguous(const Shape& shape, Dtype dtype, Device device) {
+  auto impl = Ref<TensorImpl>::adopt(new TensorImpl(dtype, device));
+  impl->numel = lay_out_contiguously(impl->layout, shape);
+  return impl;
 }
 
 /// Comparable between tensors on the CPU, or on one buffer of another device.
@@ -26,10 +36,16 @@ bool addresses_compare(const TensorImpl& a, const TensorImpl& b) {
 
 }  // namespace
 
-Tensor allocate(Layout layout, Dtype dtype, Device device) {
+Tensor allocate(const Layout& layout, Dtype dtype, Device device) {
   device = resolve(device);
-  Ref<Storage> storage = Storage::allocate(extent(layout) * element_size(dtype), device);
-  return make(std::move(storage), std::move(layout), dtype, device);
+  return make(Storage::allocate(extent(layout) * element_size(dtype), device), layout, dtype,
+              device);
+}
+
+Tensor allocate(const Shape& shape, Dtype dtype, Device device) {
+  Ref<TensorImpl> impl = make_contiguous(shape, dtype, resolve(device));
+  impl->storage = Storage::allocate(impl->numel * element_size(dtype), impl->device);
+  return Tensor(std::move(impl));
 }
 
 Layout layout_like(const Tensor& tensor) {
@@ -37,9 +53,16 @@ Layout layout_like(const Tensor& tensor) {
                                 : dense_layout(tensor.shape(), tensor.strides());
 }
 
-Tensor alias(const Tensor& tensor, Layout layout) {
+Tensor alias(const Tensor& tensor, const Layout& layout) {
   const TensorImpl& source = tensor.impl();
-  return make(source.storage, std::move(layout), source.dtype, source.device);
+  return make(source.storage, layout, source.dtype, source.device);
+}
+
+Tensor alias(const Tensor& dense, const Shape& shape) {
+  Ref<TensorImpl> impl = make_contiguous(shape, dense.dtype(), dense.device());
+  impl->storage = dense.impl().storage;
+  impl->layout.offset = dense.storage_offset();
+  return Tensor(std::move(impl));
 }
 
 Tensor borrow(void* data, Layout layout, Dtype dtype, bool read_only,
@@ -62,8 +85,7 @@ Tensor borrow(void* data, Layout layout, Dtype dtype, bool read_only,
     throw;
   }
   const int64_t bytes = extent(layout) * element_size(dtype);
-  return make(Storage::borrow(data, bytes, read_only, std::move(deleter)), std::move(layout), dtype,
-              kCPU);
+  return make(Storage::borrow(data, bytes, read_only, std::move(deleter)), layout, dtype, kCPU);
 }
 
 bool may_overlap(const Tensor& a, const Tensor& b) {

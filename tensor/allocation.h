@@ -10,31 +10,30 @@
 namespace wherry::detail {
 
 /// A tensor whose elements are not yet written. The layout's offset is 0.
-Tensor allocate(Layout layout, Dtype dtype, Device device);
+Tensor allocate(const Layout& layout, Dtype dtype, Device device);
 
 /// The same, row-major with no gaps.
-inline Tensor allocate(const Shape& shape, Dtype dtype, Device device) {
-  return allocate(contiguous_layout(shape), dtype, device);
-}
+Tensor allocate(const Shape& shape, Dtype dtype, Device device);
 
 /// The layout of a copy of `tensor`: no gaps, and the same order of dimensions in memory.
 Layout layout_like(const Tensor& tensor);
 
+inline Tensor allocate_like(const Tensor& tensor, Dtype dtype, Device device) {
+  return tensor.is_contiguous() ? allocate(tensor.shape(), dtype, device)
+                                : allocate(layout_like(tensor), dtype, device);
+}
+
 inline Tensor allocate_like(const Tensor& tensor) {
-  return allocate(layout_like(tensor), tensor.dtype(), tensor.device());
+  return allocate_like(tensor, tensor.dtype(), tensor.device());
 }
 
 /// Another handle on the storage of `tensor`, which autograd knows nothing of.
-Tensor alias(const Tensor& tensor, Layout layout);
+Tensor alias(const Tensor& tensor, const Layout& layout);
 
 inline Tensor alias(const Tensor& tensor) { return alias(tensor, tensor.impl().layout); }
 
 /// A dense tensor seen in another shape of as many elements, as kernels want it.
-inline Tensor alias(const Tensor& dense, const Shape& shape) {
-  Layout layout = contiguous_layout(shape);
-  layout.offset = dense.storage_offset();
-  return alias(dense, std::move(layout));
-}
+Tensor alias(const Tensor& dense, const Shape& shape);
 
 /// A tensor on host memory that someone else owns. `deleter` runs even if this throws.
 Tensor borrow(void* data, Layout layout, Dtype dtype, bool read_only,

@@ -81,13 +81,20 @@ bool broadcasts_to(const Shape& shape, const Shape& target) {
                     [](int64_t size, int64_t wanted) { return size == 1 || size == wanted; });
 }
 
-Layout contiguous_layout(const Shape& shape) {
-  checked_numel(shape);
-  Layout layout{shape, shape};
+int64_t lay_out_contiguously(Layout& layout, const Shape& shape) {
+  const int64_t numel = checked_numel(shape);
+  layout.shape = shape;
+  layout.strides = shape;
   for (int64_t dim = shape.size() - 1, stride = 1; dim >= 0; --dim) {
     layout.strides[dim] = stride;
     stride *= std::max<int64_t>(shape[dim], 1);
   }
+  return numel;
+}
+
+Layout contiguous_layout(const Shape& shape) {
+  Layout layout;
+  lay_out_contiguously(layout, shape);
   return layout;
 }
 

@@ -42,8 +42,10 @@ DimSet dim_set(const Dims& dims, int64_t rank);
 Shape broadcast_shapes(const Shape& a, const Shape& b);
 bool broadcasts_to(const Shape& shape, const Shape& target);
 
-/// Row-major with no gaps. These two check the shape.
+/// Row-major with no gaps. These three check the shape.
 Layout contiguous_layout(const Shape& shape);
+/// The same in place, keeping the offset. Returns the number of elements.
+int64_t lay_out_contiguously(Layout& layout, const Shape& shape);
 /// No gaps, and the dimensions in the order that `strides` puts them in memory.
 Layout dense_layout(const Shape& shape, const Shape& strides);
 

@@ -12,11 +12,6 @@
 namespace wherry {
 namespace detail {
 
-TensorImpl::TensorImpl(Ref<Storage> storage, Layout&& layout, Dtype dtype, Device device)
-    : dtype(dtype), device(device), storage(std::move(storage)), layout(std::move(layout)) {
-  measure();
-}
-
 void TensorImpl::destroy() noexcept {
   if (hand_back != nullptr) {
     revive();

@@ -29,7 +29,12 @@ class Shape {
     for (; first != last; ++first) push_back(*first);
   }
 
-  Shape(const Shape& other) { *this = other; }
+  Shape(const Shape& other) : size_(other.size_) {
+    std::memcpy(small_, other.small_, sizeof(small_));
+    if (other.large_ != nullptr) [[unlikely]] {
+      copy_large(other);
+    }
+  }
   Shape(Shape&& other) noexcept { take(other); }
   Shape& operator=(const Shape& other) {
     if (this == &other) return *this;

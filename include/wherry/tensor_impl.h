@@ -37,7 +37,8 @@ class Attachment : public Counted {
 enum class Untracked : std::uint8_t { kNo, kViewOfConstant, kViewOfDifferentiable };
 
 struct TensorImpl final : Counted {
-  TensorImpl(Ref<Storage> storage, Layout&& layout, Dtype dtype, Device device);
+  /// The caller fills in the rest where it lies, since moving a fresh layout stalls the processor.
+  TensorImpl(Dtype dtype, Device device) : dtype(dtype), device(device) {}
 
   /// Recomputes `numel` and `is_contiguous` from the layout.
   void measure();

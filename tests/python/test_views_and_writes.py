@@ -117,9 +117,10 @@ def untracked_view(x):
 )
 def test_a_refusal_comes_before_the_write(destination, message):
     x = wherry.ones(2, requires_grad=True)
+    version = x._version
     with pytest.raises(RuntimeError, match=message):
         destination(x).add_(1)
-    assert (x.tolist(), x._version) == ([1, 1], 0)
+    assert (x.tolist(), x._version) == ([1, 1], version)
 
 
 def test_a_view_made_a_leaf_takes_the_gradient():
