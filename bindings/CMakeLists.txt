@@ -11,7 +11,6 @@ file(GLOB sources CONFIGURE_DEPENDS *.cc)
 pybind11_add_module(_core NO_EXTRAS ${sources})
 target_link_libraries(_core PRIVATE wherry wherry_private)
 target_compile_definitions(_core PRIVATE WHERRY_VERSION="${PROJECT_VERSION}")
-target_link_options(_core PRIVATE LINKER:--as-needed)
 
 set(package ${CMAKE_CURRENT_BINARY_DIR})
 if(NOT SKBUILD)

@@ -7,17 +7,14 @@ endif()
 include(GNUInstallDirs)
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/wherry)
 
-# Shared dependencies are copied to lib/wherry/. They have no search path of their own, so ours is a
-# DT_RPATH, which unlike a DT_RUNPATH also serves the dependencies of dependencies. The plain
-# $ORIGIN is for the static linker, which expands it relative to the copy that it is reading.
+# Shared dependencies are copied to lib/wherry/. The plain $ORIGIN is for the static linker, which
+# expands it relative to the copy that it is reading.
 set_target_properties(wherry PROPERTIES INSTALL_RPATH "$ORIGIN/wherry;$ORIGIN")
-target_link_options(wherry PRIVATE LINKER:--disable-new-dtags)
 install(TARGETS wherry EXPORT wherry RUNTIME_DEPENDENCY_SET copied
   INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 
 if(SKBUILD)
   set_target_properties(_core PROPERTIES INSTALL_RPATH "$ORIGIN/lib;$ORIGIN/lib/wherry")
-  target_link_options(_core PRIVATE LINKER:--disable-new-dtags)
   install(TARGETS _core RUNTIME_DEPENDENCY_SET copied DESTINATION .)
   install(FILES $<TARGET_FILE_DIR:_core>/_core.pyi DESTINATION .)
 endif()

@@ -9,6 +9,9 @@ target_compile_options(wherry_private INTERFACE
 target_link_libraries(wherry_private INTERFACE
   absl::flat_hash_map absl::inlined_vector absl::str_format absl::strings
   nlohmann_json::nlohmann_json wherry_xxhash Threads::Threads)
+# A DT_RPATH, unlike a DT_RUNPATH, also serves the dependencies of dependencies. And it leaves the
+# interpreter's own in force, so that a conda Python loads the newer C++ runtime that it ships.
+target_link_options(wherry_private INTERFACE LINKER:--as-needed LINKER:--disable-new-dtags)
 
 add_library(wherry SHARED)
 add_library(wherry::wherry ALIAS wherry)
@@ -16,8 +19,7 @@ target_compile_features(wherry PUBLIC cxx_std_20)
 target_include_directories(wherry PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_link_libraries(wherry PRIVATE wherry_private)
 target_link_options(wherry PRIVATE
-  LINKER:--version-script=${CMAKE_CURRENT_LIST_DIR}/exports.map LINKER:-Bsymbolic-functions
-  LINKER:--as-needed)
+  LINKER:--version-script=${CMAKE_CURRENT_LIST_DIR}/exports.map LINKER:-Bsymbolic-functions)
 
 # Makes `sources` an object library of libwherry.so.
 function(wherry_add_objects name)
