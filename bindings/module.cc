@@ -16,6 +16,7 @@ PYBIND11_MODULE(_core, module) {
   bind_tensor_type(module.ptr());
   bind_basic_types(module.ptr());
   bind_core_ops(module.ptr());
+  bind_indexing_ops(module.ptr());
   bind_random_ops(module.ptr());
   bind_tensor_methods(module.ptr());
   bind_autograd(module.ptr());

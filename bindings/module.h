@@ -8,6 +8,7 @@ namespace wherry::bindings {
 void bind_tensor_type(PyObject* module);
 void bind_basic_types(PyObject* module);
 void bind_core_ops(PyObject* module);
+void bind_indexing_ops(PyObject* module);
 void bind_random_ops(PyObject* module);
 void bind_tensor_methods(PyObject* module);
 void bind_autograd(PyObject* module);

@@ -3,6 +3,7 @@
 #include <structmember.h>
 
 #include "bindings/host_data.h"
+#include "bindings/indexing.h"
 #include "bindings/module.h"
 #include "bindings/op_function.h"
 #include "bindings/values.h"
@@ -239,6 +240,8 @@ void bind_tensor_type(PyObject* module) {
       {Py_tp_methods, methods},
       {Py_tp_members, members},
       {Py_mp_length, slot(length)},
+      {Py_mp_subscript, slot(get_subscript)},
+      {Py_mp_ass_subscript, slot(set_subscript)},
       {Py_nb_add, slot(binary<add>)},
       {Py_nb_subtract, slot(binary<sub>)},
       {Py_nb_multiply, slot(binary<mul>)},

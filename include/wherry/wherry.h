@@ -10,6 +10,7 @@
 #include "wherry/function.h"
 #include "wherry/gradcheck.h"
 #include "wherry/index.h"
+#include "wherry/indexing.h"
 #include "wherry/printing.h"
 #include "wherry/products.h"
 #include "wherry/random.h"

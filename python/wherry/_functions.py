@@ -20,6 +20,7 @@ __all__ = [
     "is_floating_point",
     "is_tensor",
     "manual_seed",
+    "nonzero",
     "norm",
     "numel",
     "seed",
@@ -102,6 +103,11 @@ def broadcast_tensors(*tensors: Tensor) -> tuple[Tensor, ...]:
 def broadcast_to(input: Tensor, size: Sequence[int]) -> Tensor:
     """A view of the input, expanded to a shape."""
     return input.expand(size)
+
+
+def nonzero(input: Tensor, *, as_tuple: bool = False) -> Any:
+    """The coordinates of the elements that differ from zero, as rows or as one tensor an axis."""
+    return _core.where(input) if as_tuple else _core.nonzero(input)
 
 
 def _dim_and_correction(

@@ -188,6 +188,7 @@ class Methods:
     is_floating_point = _functions.is_floating_point
     ndimension = Tensor.dim
     nelement = Tensor.numel
+    nonzero = _functions.nonzero
     norm = _functions.norm
     std = _functions.std
     var = _functions.var
