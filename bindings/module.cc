@@ -22,4 +22,6 @@ PYBIND11_MODULE(_core, module) {
   bind_autograd(module.ptr());
   bind_optim(module.ptr());
   bind_dlpack(module.ptr());
+  bind_nn_ops(module.ptr());
+  bind_nn_init(module.ptr());
 }

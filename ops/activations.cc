@@ -2,6 +2,7 @@
 
 #include "formulas/activations.h"
 #include "ops/apply_formula.h"
+#include "ops/widened.h"
 
 namespace wherry {
 
@@ -75,6 +76,51 @@ Tensor hardtanh_(const Tensor& input, Scalar min_val, Scalar max_val) {
   check_bounds(min_val, max_val);
   if (!input.is_floating_point()) return copy_(input, hardtanh(input, min_val, max_val));
   return apply_into<formulas::Hardtanh>(input, input, min_val, max_val);
+}
+
+Tensor relu6(const Tensor& input) {
+  WHERRY_OP(relu6, input);
+  return hardtanh(input, 0, 6);
+}
+
+Tensor selu(const Tensor& input) {
+  WHERRY_OP(selu, input);
+  constexpr double kAlpha = 1.6732632423543772;
+  constexpr double kScale = 1.0507009873554805;
+  return to(kScale * elu(widened(input), kAlpha), input.dtype());
+}
+
+Tensor mish(const Tensor& input) {
+  WHERRY_OP(mish, input);
+  const Tensor values = widened(input);
+  return to(values * tanh(softplus(values)), input.dtype());
+}
+
+Tensor hardsigmoid(const Tensor& input) {
+  WHERRY_OP(hardsigmoid, input);
+  return to(relu6(widened(input) + 3) / 6, input.dtype());
+}
+
+Tensor hardswish(const Tensor& input) {
+  WHERRY_OP(hardswish, input);
+  const Tensor values = widened(input);
+  return to(values * hardsigmoid(values), input.dtype());
+}
+
+Tensor logsigmoid(const Tensor& input) {
+  WHERRY_OP(logsigmoid, input);
+  // Below -40 the result is x to the last bit of a double, and above it exp(-x) fits a float.
+  return softplus(input, /*beta=*/-1, /*threshold=*/40);
+}
+
+Tensor glu(const Tensor& input, int64_t dim) {
+  WHERRY_OP(glu, input, dim);
+  check(input.dim() > 0, "the input needs a dimension to halve");
+  const int64_t half = input.size(dim) / 2;
+  check(input.size(dim) == 2 * half, "dimension ", dim, " of shape ", input.shape(),
+        " is odd, so it cannot be halved");
+  const std::vector<Tensor> halves = split_with_sizes(widened(input), {half, half}, dim);
+  return to(halves[0] * sigmoid(halves[1]), input.dtype());
 }
 
 }  // namespace wherry

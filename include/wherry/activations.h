@@ -1,6 +1,7 @@
 // Elementwise activation functions. `relu`, `sigmoid` and `tanh` are in elementwise.h.
 #pragma once
 
+#include <cstdint>
 #include <string_view>
 
 #include "wherry/tensor.h"
@@ -23,5 +24,19 @@ Tensor softplus(const Tensor& input, double beta = 1, double threshold = 20);
 /// `x` held between the bounds.
 Tensor hardtanh(const Tensor& input, Scalar min_val = -1, Scalar max_val = 1);
 Tensor hardtanh_(const Tensor& input, Scalar min_val = -1, Scalar max_val = 1);
+/// `x` held between 0 and 6.
+Tensor relu6(const Tensor& input);
+/// `elu` with the slopes that keep a mean of 0 and a variance of 1 from layer to layer.
+Tensor selu(const Tensor& input);
+/// `x * tanh(softplus(x))`.
+Tensor mish(const Tensor& input);
+/// `relu6(x + 3) / 6`.
+Tensor hardsigmoid(const Tensor& input);
+/// `x * hardsigmoid(x)`.
+Tensor hardswish(const Tensor& input);
+/// `log(sigmoid(x))`, accurate even where the sigmoid underflows.
+Tensor logsigmoid(const Tensor& input);
+/// The first half along `dim`, times the sigmoid of the second.
+Tensor glu(const Tensor& input, std::int64_t dim = -1);
 
 }  // namespace wherry

@@ -1,0 +1,16 @@
+// Ops that bring groups of elements to a standard size.
+#pragma once
+
+#include "wherry/tensor.h"
+
+namespace wherry {
+
+/// Gives the last dimensions, whose sizes are `normalized_shape`, mean 0 and variance 1. Then
+/// multiplies by `weight` and adds `bias`, each of that shape or absent.
+Tensor layer_norm(const Tensor& input, const Shape& normalized_shape, const Tensor& weight = {},
+                  const Tensor& bias = {}, double eps = 1e-5);
+
+/// The input over its p-norm along `dim`, or over `eps` where that is larger.
+Tensor normalize(const Tensor& input, double p = 2, const Dims& dim = 1, double eps = 1e-12);
+
+}  // namespace wherry

@@ -1,0 +1,186 @@
+#include "wherry/losses.h"
+
+#include "ops/op.h"
+#include "ops/twin.h"
+#include "ops/widened.h"
+#include "wherry/softmax.h"
+
+namespace wherry {
+
+using namespace detail;
+
+namespace {
+
+enum class Reduce : std::uint8_t { kNone, kSum, kMean };
+
+Reduce parse_reduction(std::string_view reduction) {
+  if (reduction == "mean") return Reduce::kMean;
+  if (reduction == "sum") return Reduce::kSum;
+  check<ValueError>(reduction == "none", "reduction must be 'none', 'mean' or 'sum', not '",
+                    reduction, "'");
+  return Reduce::kNone;
+}
+
+/// A mean is divided by the sum of `shares`, or by the number of losses if there are none.
+Tensor reduced(const Tensor& losses, Reduce reduce, const Tensor& shares = {}) {
+  if (reduce == Reduce::kNone) return losses;
+  if (reduce == Reduce::kSum) return sum(losses);
+  return shares.defined() ? sum(losses) / sum(shares) : mean(losses);
+}
+
+int64_t class_dim(const Tensor& input) { return input.dim() == 1 ? 0 : 1; }
+
+void check_scores(const Tensor& input, const Tensor& weight) {
+  check_floating(input);
+  check<ValueError>(input.dim() > 0, "the input needs a dimension for the classes");
+  if (!weight.defined()) return;
+  const int64_t classes = input.shape()[class_dim(input)];
+  check(weight.shape() == classes, "the input has ", classes, " classes (shape ", input.shape(),
+        ") but the weight has shape ", weight.shape());
+  check(weight.dtype() == input.dtype(), "the input is ", input.dtype(), " but the weight is ",
+        weight.dtype(), ". Convert one with to().");
+}
+
+/// The input as [samples, classes] and its targets as [samples].
+struct Samples {
+  Samples(const Tensor& input, const Tensor& target) : shape(input.shape()) {
+    shape.erase(class_dim(input));
+    if (target.shape() != shape && !(input.dim() == 1 && target.shape() == 1)) {
+      const std::string why =
+          message({"an input of shape ", input.shape(), " needs a target of shape ", shape,
+                   ", not ", target.shape()});
+      if (target.dim() > 0 && !shape.empty() && target.size(0) != shape[0]) throw ValueError(why);
+      throw Error(why);
+    }
+    check(target.dtype() == kInt64 || target.dtype() == kUInt8,
+          "a target that holds classes must be int64, but it is ", target.dtype());
+    const bool is_flat = input.dim() == 2;
+    scores = is_flat ? input
+                     : reshape(movedim(input, class_dim(input), -1),
+                               {target.numel(), input.size(class_dim(input))});
+    targets = to(is_flat ? target : reshape(target, target.numel()), kInt64);
+  }
+
+  /// A loss in the form that the caller expects.
+  Tensor finished(const Tensor& loss) const {
+    return to(loss.dim() == 0 || shape.size() == 1 ? loss : reshape(loss, shape), scores.dtype());
+  }
+
+  Shape shape;  ///< Of the losses before any reduction.
+  Tensor scores;
+  Tensor targets;
+};
+
+/// The loss of wide log-probabilities [samples, classes].
+Tensor likelihood_loss(const Tensor& scores, const Tensor& targets, const Tensor& weight,
+                       int64_t ignore_index, Reduce reduce, double smoothing = 0) {
+  const Tensor is_counted = targets != ignore_index;
+  const Tensor classes = where(is_counted, targets, 0);
+  Tensor gains = squeeze(scores.gather(1, unsqueeze(classes, 1)), 1);
+  Tensor shares = is_counted;
+  if (weight.defined()) {
+    shares = where(is_counted, widened(weight).gather(0, classes), 0);
+    gains = gains * shares;
+  }
+  if (smoothing > 0) {
+    const Tensor even = mean(weight.defined() ? scores * weight : scores, 1);
+    gains = (1 - smoothing) * gains + smoothing * even;
+  }
+  return reduced(where(is_counted, -gains, 0), reduce, shares);
+}
+
+Tensor soft_cross_entropy(const Tensor& input, const Tensor& target, const Tensor& weight,
+                          Reduce reduce, double smoothing) {
+  const int64_t dim = class_dim(input);
+  Tensor shares = widened(target);
+  if (smoothing > 0) {
+    shares = shares * (1 - smoothing) + smoothing / static_cast<double>(input.size(dim));
+  }
+  if (weight.defined()) {
+    Shape along_classes = Shape::filled(input.dim(), 1);
+    along_classes[dim] = weight.numel();
+    shares = shares * reshape(weight, along_classes);
+  }
+  const Tensor losses = -sum(log_softmax(widened(input), dim) * shares, dim);
+  return to(reduced(losses, reduce), result_type(input, target));
+}
+
+/// One node on the tape, reduction included, which keeps no probabilities. The result is wide.
+Tensor fused_cross_entropy(const Tensor& logits, const Tensor& targets, int64_t ignore_index,
+                           Reduce reduce) {
+  const int64_t rows = targets.numel();
+  Tensor loss = allocate(Shape(rows), wide(logits.dtype()), logits.device());
+  const Tensor normalisers = allocate(Shape{rows, 2}, loss.dtype(), loss.device());
+  launch(primitives::kCrossEntropy, {dense(logits), dense(targets)}, {loss, normalisers},
+         {ignore_index});
+  const Tensor count = reduce == Reduce::kMean ? sum(targets != ignore_index) : Tensor();
+  if (reduce != Reduce::kNone) loss = sum(loss);
+  if (count.defined()) loss = loss / count;
+
+  record({loss}, {logits}, {logits, targets, normalisers, count}, [=](Backward& pass) {
+    const Tensor logits = pass.saved(0);
+    const Tensor targets = pass.saved(1);
+    if (Backward::is_recorded()) {
+      return give_through_twin(pass, {logits}, [&](const std::vector<Tensor>& saved) {
+        return likelihood_loss(log_softmax(widened(saved[0]), 1), targets, {}, ignore_index,
+                               reduce);
+      });
+    }
+    const Tensor grad = reduce == Reduce::kMean ? pass.grad() / pass.saved(3) : pass.grad();
+    Tensor logits_grad = allocate(logits.shape(), logits.dtype(), logits.device());
+    launch(primitives::kCrossEntropyBackward,
+           {expand(grad, rows), dense(logits), dense(targets), pass.saved(2)}, {logits_grad},
+           {ignore_index});
+    pass.give(0, std::move(logits_grad));
+  });
+  return loss;
+}
+
+}  // namespace
+
+Tensor nll_loss(const Tensor& input, const Tensor& target, const Tensor& weight,
+                int64_t ignore_index, std::string_view reduction) {
+  WHERRY_OP(nll_loss, input, target, weight, ignore_index, reduction);
+  check_scores(input, weight);
+  const Samples samples(input, target);
+  return samples.finished(likelihood_loss(widened(samples.scores), samples.targets, weight,
+                                          ignore_index, parse_reduction(reduction)));
+}
+
+Tensor cross_entropy(const Tensor& input, const Tensor& target, const Tensor& weight,
+                     int64_t ignore_index, std::string_view reduction, double label_smoothing) {
+  WHERRY_OP(cross_entropy, input, target, weight, ignore_index, reduction, label_smoothing);
+  const Reduce reduce = parse_reduction(reduction);
+  check_scores(input, weight);
+  check(label_smoothing >= 0 && label_smoothing <= 1,
+        "label_smoothing must be between 0 and 1, not ", label_smoothing);
+  if (target.shape() == input.shape() && (target.is_floating_point() || input.shape() != 1)) {
+    check_floating(target, "a target in the input's shape holds probabilities, so it");
+    check(ignore_index < 0, "ignore_index needs a target of classes, not of probabilities");
+    return soft_cross_entropy(input, target, weight, reduce, label_smoothing);
+  }
+  const Samples samples(input, target);
+  if (!weight.defined() && label_smoothing == 0 && input.numel() > 0 &&
+      has_kernel(primitives::kCrossEntropy, input.device())) {
+    return samples.finished(
+        fused_cross_entropy(samples.scores, samples.targets, ignore_index, reduce));
+  }
+  return samples.finished(likelihood_loss(log_softmax(widened(samples.scores), 1), samples.targets,
+                                          weight, ignore_index, reduce, label_smoothing));
+}
+
+Tensor mse_loss(const Tensor& input, const Tensor& target, std::string_view reduction,
+                const Tensor& weight) {
+  WHERRY_OP(mse_loss, input, target, reduction, weight);
+  const Reduce reduce = parse_reduction(reduction);
+  const Dtype dtype = result_type(input, target);
+  check(is_floating_point(dtype), "the input or the target must be floating, but they are ",
+        input.dtype(), " and ", target.dtype());
+  const Tensor squares = square(to(input, wide(dtype)) - to(target, wide(dtype)));
+  if (!weight.defined()) return to(reduced(squares, reduce), dtype);
+  check<ValueError>(weight.shape() == input.shape(), "the weight has shape ", weight.shape(),
+                    " but the input has shape ", input.shape());
+  return to(reduced(squares * weight, reduce, to(weight, wide(dtype))), dtype);
+}
+
+}  // namespace wherry

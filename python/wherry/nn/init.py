@@ -1,0 +1,117 @@
+"""Initial values for parameters. Each function overwrites a tensor, off the tape, and returns it.
+
+A weight is [outputs, inputs, kernel...]. Its fan-in is the inputs times the kernel's elements, and
+its fan-out is the same for the outputs.
+"""
+
+from __future__ import annotations
+
+from wherry import _core
+from wherry._core import Generator, Tensor
+from wherry.autograd import no_grad
+
+__all__ = [
+    "calculate_gain",
+    "constant_",
+    "eye_",
+    "kaiming_normal_",
+    "kaiming_uniform_",
+    "normal_",
+    "ones_",
+    "trunc_normal_",
+    "uniform_",
+    "xavier_normal_",
+    "xavier_uniform_",
+    "zeros_",
+]
+
+# Private in PyTorch too, yet custom layers commonly call it.
+_calculate_fan_in_and_fan_out = _core.fan_in_and_out
+
+
+def calculate_gain(nonlinearity: str, param: float | None = None) -> float:
+    """The factor on the deviation that suits an activation. `param` is leaky_relu's slope."""
+    return _core.calculate_gain(nonlinearity, param)
+
+
+def constant_(tensor: Tensor, val: float) -> Tensor:
+    """One value everywhere."""
+    with no_grad():
+        return tensor.fill_(val)
+
+
+def zeros_(tensor: Tensor) -> Tensor:
+    """Zeros."""
+    return constant_(tensor, 0)
+
+
+def ones_(tensor: Tensor) -> Tensor:
+    """Ones."""
+    return constant_(tensor, 1)
+
+
+def eye_(tensor: Tensor) -> Tensor:
+    """Ones on the diagonal of a matrix, and zeros elsewhere."""
+    return _core.init_eye(tensor)
+
+
+def uniform_(
+    tensor: Tensor, a: float = 0.0, b: float = 1.0, generator: Generator | None = None
+) -> Tensor:
+    """Uniform samples in [a, b)."""
+    with no_grad():
+        return tensor.uniform_(a, b, generator=generator)
+
+
+def normal_(
+    tensor: Tensor, mean: float = 0.0, std: float = 1.0, generator: Generator | None = None
+) -> Tensor:
+    """Normal samples."""
+    with no_grad():
+        return tensor.normal_(mean, std, generator=generator)
+
+
+def trunc_normal_(
+    tensor: Tensor,
+    mean: float = 0.0,
+    std: float = 1.0,
+    a: float = -2.0,
+    b: float = 2.0,
+    generator: Generator | None = None,
+) -> Tensor:
+    """Normal samples that lie in [a, b]."""
+    return _core.init_trunc_normal(tensor, mean, std, a, b, generator)
+
+
+def xavier_uniform_(
+    tensor: Tensor, gain: float = 1.0, generator: Generator | None = None
+) -> Tensor:
+    """Uniform samples whose deviation is `gain * sqrt(2 / (fan_in + fan_out))`."""
+    return _core.init_xavier_uniform(tensor, gain, generator)
+
+
+def xavier_normal_(tensor: Tensor, gain: float = 1.0, generator: Generator | None = None) -> Tensor:
+    """Normal samples whose deviation is `gain * sqrt(2 / (fan_in + fan_out))`."""
+    return _core.init_xavier_normal(tensor, gain, generator)
+
+
+def kaiming_uniform_(
+    tensor: Tensor,
+    a: float = 0,
+    mode: str = "fan_in",
+    nonlinearity: str = "leaky_relu",
+    generator: Generator | None = None,
+) -> Tensor:
+    """Uniform samples whose deviation is `calculate_gain(nonlinearity, a) / sqrt(fan)`."""
+    return _core.init_kaiming_uniform(tensor, a, mode.lower(), nonlinearity, generator)
+
+
+def kaiming_normal_(
+    tensor: Tensor,
+    a: float = 0,
+    mode: str = "fan_in",
+    nonlinearity: str = "leaky_relu",
+    generator: Generator | None = None,
+) -> Tensor:
+    """Normal samples whose deviation is `calculate_gain(nonlinearity, a) / sqrt(fan)`."""
+    return _core.init_kaiming_normal(tensor, a, mode.lower(), nonlinearity, generator)
