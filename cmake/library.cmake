@@ -20,6 +20,8 @@ target_include_directories(wherry PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}
 target_link_libraries(wherry PRIVATE wherry_private)
 target_link_options(wherry PRIVATE
   LINKER:--version-script=${CMAKE_CURRENT_LIST_DIR}/exports.map LINKER:-Bsymbolic-functions)
+# The workers of the thread pool are never joined, so their code must stay mapped.
+target_link_options(wherry PRIVATE LINKER:-z,nodelete)
 
 # Makes `sources` an object library of libwherry.so.
 function(wherry_add_objects name)
