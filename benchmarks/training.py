@@ -1,0 +1,111 @@
+"""The time of a whole training step, and the peak memory above that after the import.
+
+Each contender has a process of its own. PyTorch runs both as it is usually written and with its
+fused optimizer, and the better figure counts. All start from the same weights and data, and must
+agree on the first losses and gradients.
+"""
+
+import contextlib
+import functools
+import importlib
+import math
+import multiprocessing
+import statistics
+import sys
+import time
+from pathlib import Path
+
+import numpy
+from comparison import Comparison, in_turns
+
+CONTENDERS = [("wherry", {}), ("torch", {}), ("torch", {"fused": True})]
+ROUND_SECONDS = 0.3
+SETTLE_SECONDS = 0.25  # Lets the last contender's spinning threads go to sleep.
+
+
+def resident_mib(field):
+    lines = Path("/proc/self/status").read_text().splitlines()
+    return next(int(line.split()[1]) for line in lines if line.startswith(field)) / 1024
+
+
+def fill(library, model, inputs, targets):
+    """Write weights and data that do not depend on the library's random numbers."""
+    random = numpy.random.default_rng(0)
+    with library.no_grad():
+        classes = model(inputs).shape[1]
+        for tensor in [*model.parameters(), inputs, targets]:
+            shape = tuple(tensor.shape)
+            if tensor.is_floating_point():
+                values = random.standard_normal(shape, numpy.float32)
+                if tensor.requires_grad:
+                    values /= math.sqrt(shape[-1])
+            else:
+                values = random.integers(classes, size=shape)
+            tensor.copy_(library.from_numpy(values))
+
+
+def contend(pipe, model_name, library_name, optimizer_options):
+    """Send the first results, then time a round for each request, and at last give the memory."""
+    library = sys.modules["wherry"] = importlib.import_module(library_name)
+    make = importlib.import_module("models").MODELS[model_name]
+    library.optim.AdamW([library.zeros(1, requires_grad=True)]).step()  # Finishes lazy imports.
+    baseline = resident_mib("VmRSS")
+    model, inputs, targets = make()
+    fill(library, model, inputs, targets)
+    optimizer = library.optim.AdamW(model.parameters(), lr=1e-4, **optimizer_options)
+
+    def step():
+        optimizer.zero_grad()
+        loss = library.nn.functional.cross_entropy(model(inputs), targets)
+        loss.backward()
+        optimizer.step()
+        return loss.item()
+
+    first_loss = step()
+    gradients = [parameter.grad.abs().mean().item() for parameter in model.parameters()]
+    pipe.send([first_loss, first_loss - step(), *gradients])
+    while pipe.recv() == "seconds":
+        times, end = [], time.perf_counter() + ROUND_SECONDS
+        while (start := time.perf_counter()) < end:
+            loss = step()
+            times.append(time.perf_counter() - start)
+        if not math.isfinite(loss):
+            raise ArithmeticError(f"{library_name}: the loss of {model_name} is {loss}")
+        pipe.send(statistics.median(times))
+    pipe.send(resident_mib("VmHWM") - baseline)
+
+
+@contextlib.contextmanager
+def contender(*arguments):
+    """The pipe to a process that runs `contend`."""
+    spawn = multiprocessing.get_context("spawn")
+    ours, theirs = spawn.Pipe()
+    process = spawn.Process(target=contend, args=(theirs, *arguments))
+    process.start()
+    theirs.close()
+    try:
+        yield ours
+    finally:
+        process.kill()
+        process.join()
+
+
+def ask(pipe, request):
+    time.sleep(SETTLE_SECONDS)
+    pipe.send(request)
+    return pipe.recv()
+
+
+def compare(model_name, rounds):
+    with contextlib.ExitStack() as stack:
+        pipes = [stack.enter_context(contender(model_name, *entry)) for entry in CONTENDERS]
+        ours, *peers = (pipe.recv() for pipe in pipes)
+        message = f"{model_name} trains differently"
+        numpy.testing.assert_allclose(ours, peers[0], rtol=0.02, atol=1e-6, err_msg=message)
+
+        measures = [functools.partial(ask, pipe, "seconds") for pipe in pipes]
+        in_turns(measures, 1)  # Warms the caches.
+        ours, *peers = in_turns(measures, rounds)
+        yield Comparison(f"{model_name}: step", "ms", ours, min(peers, key=statistics.median))
+        ours, *peers = (ask(pipe, "memory") for pipe in pipes)
+        yield Comparison(f"{model_name}: peak memory", "MiB", [ours], [min(peers)])

@@ -1,0 +1,15 @@
+"""The benchmarks run, and find that both libraries train alike. No figure is judged."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+PROGRAM = Path(__file__).resolve().parents[2] / "benchmarks" / "run.py"
+
+
+def test_the_benchmarks_print_a_row_for_each_figure():
+    command = [sys.executable, PROGRAM, "gpt-small", "calls", "import", "--rounds", "1"]
+    table = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+    for row in "gpt-small: step", "gpt-small: peak memory", "call: m @ m", "import":
+        assert re.search(rf"{row} .* \d+\.\d\dx$", table, re.MULTILINE)
