@@ -52,6 +52,8 @@ void bind_elementwise(PyObject* module) {
       {kAll, "clamp_max(input, max)", "Lowers each element to at most the bound."},
       {kAll, "masked_fill(input, mask, value)", "The input, with one value where the mask holds."},
       {kFunction, "where(condition, input, other)", "`input` where the condition holds, else `other`."},
+      {kAll, "nan_to_num(input, nan=None, posinf=None, neginf=None)", "Replaces NaN and the infinities with finite numbers."},
+      {kBoth, "logaddexp(input, other)", "`log(exp(input) + exp(other))`, without overflow."},
       {kBoth, "isclose(input, other, rtol=1e-05, atol=1e-08, equal_nan=False)", "`|input - other| <= atol + rtol * |other|`."},
       {kBoth, "allclose(input, other, rtol=1e-05, atol=1e-08, equal_nan=False)", "Whether `isclose` holds everywhere."},
       {kBoth, "equal(input, other)", "Whether the shapes and all the elements are equal."},
@@ -126,6 +128,8 @@ void bind_reductions_and_products(PyObject* module) {
       {kBoth, "bmm(input, mat2)", "The products of two equal batches of matrices."},
       {kBoth, "mv(input, vec)", "The product of a matrix and a vector."},
       {kBoth, "dot(input, tensor)", "The inner product of two vectors."},
+      {kBoth, "addmm(input, mat1, mat2, *, beta=1, alpha=1)", "`beta * input + alpha * mm(mat1, mat2)`."},
+      {kBoth, "baddbmm(input, batch1, batch2, *, beta=1, alpha=1)", "`beta * input + alpha * bmm(batch1, batch2)`."},
       {kBoth, "outer(input, vec2)", "The outer product of two vectors."},
       {kPrivate, "linear(input, weight, bias=None)", "`input @ weight.T + bias`."},
   });

@@ -112,10 +112,15 @@ struct Atan2 : Formula<2, Types::kToFloat> {
   static constexpr std::array kSaves = {Saves::kBoth, Saves::kBoth};
   WHERRY_FORMULA auto forward(auto a, auto b) { return math::atan2(a, b); }
   WHERRY_FORMULA auto backward_first(auto grad, auto a, auto b) {
-    return grad * b / (a * a + b * b);
+    return grad * b / squared_radius(a, b);
   }
   WHERRY_FORMULA auto backward_second(auto grad, auto a, auto b) {
-    return -grad * a / (a * a + b * b);
+    return -grad * a / squared_radius(a, b);
+  }
+  /// One at the origin, so that the gradient there is zero.
+  WHERRY_FORMULA auto squared_radius(auto a, auto b) {
+    const auto total = a * a + b * b;
+    return where(total == 0, 1, total);
   }
 };
 

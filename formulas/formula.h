@@ -31,6 +31,7 @@ enum class Types {
   kNumeric,    ///< The same, but refuses bool.
   kIntegral,   ///< The same, but refuses floating dtypes.
   kFloating,   ///< The same, but refuses integers and bool.
+  kToNumber,   ///< Turns bool into int64.
   kToFloat,    ///< Turns integers and bool into the default floating dtype.
   kPredicate,  ///< Gives bool.
 };

@@ -74,17 +74,20 @@ struct Clamp : Formula<3, Types::kAny> {
   }
 };
 
-/// The bool condition comes last, since it has no derivative.
+/// The condition is bool, so its derivative is never asked for.
 struct Where : Formula<3, Types::kAny> {
   static constexpr std::string_view kName = "where";
-  static constexpr std::array kSaves = {Saves::kThird, Saves::kThird};
-  WHERRY_FORMULA auto forward(auto a, auto b, auto condition) {
+  static constexpr std::array kSaves = {Saves::kNothing, Saves::kFirst, Saves::kFirst};
+  WHERRY_FORMULA auto forward(auto condition, auto a, auto b) {
     return where(condition != 0, a, b);
   }
-  WHERRY_FORMULA auto backward_first(auto grad, auto /*a*/, auto /*b*/, auto condition) {
+  WHERRY_FORMULA auto backward_first(auto grad, auto /*condition*/, auto /*a*/, auto /*b*/) {
+    return 0 * grad;
+  }
+  WHERRY_FORMULA auto backward_second(auto grad, auto condition, auto /*a*/, auto /*b*/) {
     return where(condition, grad, 0);
   }
-  WHERRY_FORMULA auto backward_second(auto grad, auto /*a*/, auto /*b*/, auto condition) {
+  WHERRY_FORMULA auto backward_third(auto grad, auto condition, auto /*a*/, auto /*b*/) {
     return where(condition, 0, grad);
   }
 };

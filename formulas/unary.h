@@ -26,7 +26,7 @@ struct Sign : Formula<1, Types::kAny> {
   WHERRY_FORMULA auto forward(auto x) { return where(x > 0, 1, where(x < 0, -1, decltype(x)(0))); }
 };
 
-struct Square : Formula<1, Types::kAny> {
+struct Square : Formula<1, Types::kToNumber> {
   static constexpr std::string_view kName = "square";
   static constexpr Saves kSaves = Saves::kInput;
   WHERRY_FORMULA auto forward(auto x) { return x * x; }

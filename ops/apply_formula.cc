@@ -33,6 +33,7 @@ Plan plan_for(const Elementwise& op, Operands operands) {
     check(op.types != Types::kNumeric || dtype != kBool,
           "bool tensors are not supported. Use a logical op, or convert them first.");
     if (op.types == Types::kToFloat) dtype = get_default_dtype();
+    if (op.types == Types::kToNumber && dtype == kBool) dtype = kInt64;
   }
   check(op.types != Types::kIntegral || !is_floating_point(dtype),
         "the operands must be integers or bool, but they are ", dtype);
@@ -49,31 +50,59 @@ Plan plan_for(const Elementwise& op, Operands operands) {
   return plan;
 }
 
-/// Of the broadcast shape, in the memory order of the first operand that has the whole of it.
-Tensor allocate_result(Operands operands, Dtype dtype, Device device) {
-  const Tensor* widest = nullptr;
-  bool shapes_agree = true;
+/// Whether dimension `a` of a result lies outside `b` in memory, both counted from the end. The
+/// first operand that steps along both decides, if there is one.
+std::optional<bool> lies_outside(Operands operands, int64_t a, int64_t b) {
   for (const Argument& operand : operands) {
-    if (operand.tensor == nullptr || operand.tensor->dim() == 0) continue;
-    if (widest == nullptr) {
-      widest = operand.tensor;
-    } else {
-      shapes_agree &= operand.tensor->shape() == widest->shape();
+    if (operand.tensor == nullptr) continue;
+    const auto step = [&tensor = *operand.tensor](int64_t dim) {
+      return -dim <= tensor.dim() && tensor.size(dim) > 1 ? tensor.stride(dim) : 0;
+    };
+    if (step(a) != 0 && step(b) != 0 && step(a) != step(b)) return step(a) > step(b);
+  }
+  return std::nullopt;
+}
+
+/// An insertion sort from the innermost dimension, which passes over the pairs that nothing orders.
+Layout merged_layout(const Shape& shape, Operands operands) {
+  Dims order;
+  for (int64_t dim = -1; dim >= -shape.size(); --dim) {
+    order.push_back(dim);
+    for (int64_t at = order.size() - 1, inner = at - 1; inner >= 0; --inner) {
+      const std::optional<bool> is_outside = lies_outside(operands, dim, order[inner]);
+      if (!is_outside) continue;
+      if (*is_outside) break;
+      std::swap(order[inner], order[std::exchange(at, inner)]);
     }
   }
-  if (widest == nullptr) return allocate(Shape(), dtype, device);
-  if (shapes_agree) return allocate_like(*widest, dtype, device);
+  Shape ranks = shape;
+  for (int64_t at = 0; at < order.size(); ++at) ranks[shape.size() + order[at]] = at + 1;
+  return dense_layout(shape, ranks);
+}
+
+/// Of the broadcast shape, in the memory order of the operands.
+Tensor allocate_result(Operands operands, Dtype dtype, Device device) {
+  const Tensor* first = nullptr;
+  bool shapes_agree = true;
+  bool are_contiguous = true;
+  for (const Argument& operand : operands) {
+    if (operand.tensor == nullptr || operand.tensor->dim() == 0) continue;
+    are_contiguous &= operand.tensor->is_contiguous();
+    if (first == nullptr) {
+      first = operand.tensor;
+    } else {
+      shapes_agree &= operand.tensor->shape() == first->shape();
+    }
+  }
+  if (first == nullptr) return allocate(Shape(), dtype, device);
+  if (shapes_agree && first->is_contiguous()) return allocate(first->shape(), dtype, device);
 
   Shape shape;
   for (const Argument& operand : operands) {
     if (operand.tensor != nullptr) shape = broadcast_shapes(shape, operand.tensor->shape());
   }
-  for (const Argument& operand : operands) {
-    if (operand.tensor != nullptr && operand.tensor->shape() == shape) {
-      return allocate_like(*operand.tensor, dtype, device);
-    }
-  }
-  return allocate(shape, dtype, device);
+  return are_contiguous ? allocate(shape, dtype, device)
+                        : allocate(merged_layout(shape, operands), dtype, device);
 }
 
 void launch_forward(const Elementwise& op, const Plan& plan, Operands operands,

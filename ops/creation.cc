@@ -112,12 +112,18 @@ Tensor arange(Scalar start, Scalar end, Scalar step, TensorOptions options) {
 Tensor linspace(double start, double end, int64_t steps, TensorOptions options) {
   WHERRY_OP(linspace, start, end, steps, options);
   check(steps >= 0, "the number of steps is negative: ", steps);
+  const Dtype dtype = options.dtype.value_or(get_default_dtype());
+  check(dtype != kBool, "the dtype cannot be bool");
+  if (!is_floating_point(dtype)) {
+    start = std::trunc(start);
+    end = std::trunc(end);
+  }
   const Tensor positions = arange(steps, {.dtype = kFloat64, .device = options.device});
   const double step = (end - start) / static_cast<double>(std::max<int64_t>(steps - 1, 1));
   // Each half counts from its own end, so that both ends are exact.
   const Tensor values =
       where(2 * positions < steps, start + positions * step, end - (steps - 1 - positions) * step);
-  return finished(to(values, options.dtype.value_or(get_default_dtype())), options);
+  return finished(to(values, dtype), options);
 }
 
 Tensor eye(int64_t n, std::optional<int64_t> m, TensorOptions options) {

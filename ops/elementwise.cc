@@ -1,6 +1,9 @@
 // Elementwise ops that take options, or choose between formulas.
 #include "wherry/elementwise.h"
 
+#include <cfloat>
+#include <cmath>
+
 #include "formulas/list.h"
 #include "ops/apply_formula.h"
 
@@ -21,20 +24,37 @@ struct Output {
   const Tensor& destination = kNoTensor;
 };
 
+/// A factor that leaves a result in `dtype`.
+Scalar factor_for(Dtype dtype, Scalar factor) {
+  check(!factor.is_floating_point() || is_floating_point(dtype),
+        "the operands are integers, so the factor cannot be the real number ", factor);
+  return dtype == kBool ? Scalar(factor.to<bool>()) : factor;
+}
+
 Tensor add_scaled(Output output, const Operand& input, const Operand& other, Scalar alpha) {
-  check(!alpha.is_floating_point() || is_floating_point(result_type(input, other)),
-        "the operands are integers, so the factor cannot be the real number ", alpha);
+  alpha = factor_for(result_type(input, other), alpha);
   if (alpha.to<double>() == 1) return output.of<formulas::Add>(input, other);
   return output.of<formulas::MulAdd>(input, other, alpha);
 }
 
 Tensor sub_scaled(Output output, const Operand& input, const Operand& other, Scalar alpha) {
-  if (alpha.to<double>() == 1) return output.of<formulas::Sub>(input, other);
-  if (is_floating_point(result_type(input, other))) {
-    return add_scaled(output, input, other, -alpha.to<double>());
-  }
-  // An unsigned dtype cannot hold the negated factor.
-  return output.of<formulas::Sub>(input, add_scaled({}, 0, other, alpha));
+  const Dtype dtype = result_type(input, other);
+  alpha = factor_for(dtype, alpha);
+  if (alpha.to<double>() == 1 || dtype == kBool) return output.of<formulas::Sub>(input, other);
+  if (is_floating_point(dtype)) return add_scaled(output, input, other, -alpha.to<double>());
+  // Integers wrap, so the negated factor may too, as it must in an unsigned dtype.
+  check_fits(alpha, dtype);
+  const auto negated = static_cast<int64_t>(-alpha.to<std::uint64_t>());
+  return add_scaled(output, input, other, rounded(negated, dtype));
+}
+
+Tensor add_product(Output output, const Tensor& input, const Tensor& a, const Tensor& b,
+                   Scalar value) {
+  const Argument operands[] = {input, a, b};
+  const Dtype dtype = promote(operands);
+  value = factor_for(dtype, value);
+  if (value.to<double>() == 1) return output.of<formulas::MulAdd>(input, a, b);
+  return output.of<formulas::MulAdd>(input, to(a, dtype) * value, b);
 }
 
 Tensor div_rounded(Output output, const Operand& input, const Operand& other,
@@ -68,7 +88,7 @@ Tensor clamped(Output output, const Tensor& input, const Operand& min, const Ope
 
 Tensor chosen(Output output, const Tensor& condition, const Operand& input, const Operand& other) {
   check(condition.dtype() == kBool, "the condition must be bool, but it is ", condition.dtype());
-  return output.of<formulas::Where>(input, other, condition);
+  return output.of<formulas::Where>(condition, input, other);
 }
 
 /// `value` as an element of `input`, so that it does not promote it.
@@ -81,6 +101,12 @@ Operand element_for(const Tensor& input, const Operand& value) {
 
 Scalar all_bits_set(Dtype dtype) {
   return dtype == kBool ? Scalar(true) : Scalar(dtype == kUInt8 ? UINT8_MAX : -1);
+}
+
+double largest_finite(Dtype dtype) {
+  if (dtype == kFloat16) return 0x1.ffcp15;
+  if (dtype == kBFloat16) return 0x1.fep127;
+  return dtype == kFloat32 ? FLT_MAX : DBL_MAX;
 }
 
 Tensor quotient(const Tensor& a, const Tensor& b) {
@@ -123,7 +149,8 @@ Tensor div_(const Tensor& input, const Operand& other, std::string_view rounding
 
 Tensor pow(const Operand& input, const Operand& other) {
   WHERRY_OP(pow, input, other);
-  return power({}, input, other);
+  const Tensor result = power({}, input, other);
+  return input.is_tensor() ? result : contiguous(result);
 }
 
 Tensor pow_(const Tensor& input, const Operand& other) {
@@ -133,14 +160,12 @@ Tensor pow_(const Tensor& input, const Operand& other) {
 
 Tensor addcmul(const Tensor& input, const Tensor& tensor1, const Tensor& tensor2, Scalar value) {
   WHERRY_OP(addcmul, input, tensor1, tensor2, value);
-  return apply<formulas::MulAdd>(input, value.to<double>() == 1 ? tensor1 : tensor1 * value,
-                                 tensor2);
+  return add_product({}, input, tensor1, tensor2, value);
 }
 
 Tensor addcmul_(const Tensor& input, const Tensor& tensor1, const Tensor& tensor2, Scalar value) {
   WHERRY_OP(addcmul_, input, tensor1, tensor2, value);
-  const Tensor scaled = value.to<double>() == 1 ? tensor1 : tensor1 * value;
-  return apply_into<formulas::MulAdd>(input, input, scaled, tensor2);
+  return add_product({input}, input, tensor1, tensor2, value);
 }
 
 Tensor addcdiv(const Tensor& input, const Tensor& tensor1, const Tensor& tensor2, Scalar value) {
@@ -200,6 +225,35 @@ Tensor bitwise_not(const Tensor& input) {
 Tensor bitwise_not_(const Tensor& input) {
   WHERRY_OP(bitwise_not_, input);
   return bitwise_xor_(input, all_bits_set(input.dtype()));
+}
+
+Tensor nan_to_num(const Tensor& input, std::optional<double> nan, std::optional<double> posinf,
+                  std::optional<double> neginf) {
+  WHERRY_OP(nan_to_num, input, nan, posinf, neginf);
+  if (!input.is_floating_point()) return clone(input);
+  const double largest = largest_finite(input.dtype());
+  const Tensor bounded = where(input == INFINITY, posinf.value_or(largest),
+                               where(input == -INFINITY, neginf.value_or(-largest), input));
+  return where(isnan(input), nan.value_or(0), bounded);
+}
+
+Tensor nan_to_num_(const Tensor& input, std::optional<double> nan, std::optional<double> posinf,
+                   std::optional<double> neginf) {
+  WHERRY_OP(nan_to_num_, input, nan, posinf, neginf);
+  return copy_(input, nan_to_num(input, nan, posinf, neginf));
+}
+
+Tensor logaddexp(const Tensor& input, const Tensor& other) {
+  WHERRY_OP(logaddexp, input, other);
+  const Dtype dtype = result_type(input, other);
+  check(is_floating_point(dtype), "the operands must be floating, but they are ", dtype);
+  const Tensor a = to(input, wide(dtype));
+  const Tensor b = to(other, wide(dtype));
+  // Unlike `maximum` and `abs`, one choice for both terms keeps the higher derivatives at a tie.
+  const Tensor a_leads = a >= b;
+  const Tensor larger = where(a_leads, a, b);
+  const Tensor gap = where(isinf(a) & (a == b), 0, where(a_leads, b, a) - larger);
+  return to(larger + log1p(exp(gap)), dtype);
 }
 
 Tensor isclose(const Tensor& input, const Tensor& other, double rtol, double atol, bool equal_nan) {

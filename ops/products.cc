@@ -66,6 +66,14 @@ Tensor multiply_rows(const Tensor& input, const Tensor& matrix, const Tensor& bi
   return result;
 }
 
+/// Writes `beta * input + alpha * product` into the new tensor `product`.
+Tensor add_to_product(const Tensor& product, const Tensor& input, Scalar beta, Scalar alpha) {
+  check_dtypes(input, product);
+  if (alpha.to<double>() != 1) mul_(product, alpha);
+  if (beta.to<double>() != 0) return add_(product, input, beta);
+  return add_(product, zero_(clone(input)));
+}
+
 void linear_backward(Backward& pass) {
   const Tensor grad = rows_of(pass.take_grad());
   if (pass.needs(2)) pass.give(2, sum(grad, 0));
@@ -127,6 +135,18 @@ Tensor dot(const Tensor& input, const Tensor& other) {
   WHERRY_OP(dot, input, other);
   check_ranks(input, 1, other, 1);
   return matmul(input, other);
+}
+
+Tensor addmm(const Tensor& input, const Tensor& mat1, const Tensor& mat2, Scalar beta,
+             Scalar alpha) {
+  WHERRY_OP(addmm, input, mat1, mat2, beta, alpha);
+  return add_to_product(mm(mat1, mat2), input, beta, alpha);
+}
+
+Tensor baddbmm(const Tensor& input, const Tensor& batch1, const Tensor& batch2, Scalar beta,
+               Scalar alpha) {
+  WHERRY_OP(baddbmm, input, batch1, batch2, beta, alpha);
+  return add_to_product(bmm(batch1, batch2), input, beta, alpha);
 }
 
 Tensor outer(const Tensor& input, const Tensor& vec2) {

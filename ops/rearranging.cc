@@ -11,6 +11,22 @@ namespace {
 /// `cat` takes a tensor of shape [0] as nothing, whatever the rank of the others.
 bool is_placeholder(const Tensor& tensor) { return tensor.shape() == Shape{0}; }
 
+/// Whether a batch of images or volumes has its channels innermost, and the rest in order.
+bool is_channels_last(const Tensor& tensor) {
+  if (tensor.is_contiguous() || (tensor.dim() != 4 && tensor.dim() != 5)) return false;
+  int64_t span = tensor.stride(1) * tensor.size(1);
+  for (int64_t dim = tensor.dim() - 1; dim >= 0; --dim) {
+    if (dim == 1) continue;
+    if (span == 0 || tensor.stride(dim) < span) return false;
+    span = tensor.stride(dim) * tensor.size(dim);
+  }
+  return true;
+}
+
+Layout channels_last_layout(const Shape& shape) {
+  return dense_layout(shape, shape.size() == 4 ? Shape{4, 1, 3, 2} : Shape{5, 1, 4, 3, 2});
+}
+
 /// Where column minus row is at most `diagonal`, for the last two dimensions.
 Tensor lower_mask(const Tensor& input, int64_t diagonal) {
   check(input.dim() >= 2, "the tensor needs two dimensions, but its shape is ", input.shape());
@@ -43,7 +59,9 @@ Tensor cat(const std::vector<Tensor>& tensors, int64_t dim) {
   }
   shape[dim] = starts.back();
 
-  Tensor result = allocate(shape, dtype, model.device());
+  Tensor result = std::all_of(tensors.begin(), tensors.end(), is_channels_last)
+                      ? allocate(channels_last_layout(shape), dtype, model.device())
+                      : allocate(shape, dtype, model.device());
   for (int64_t i = 0; i < std::ssize(tensors); ++i) {
     if (tensors[i].numel() == 0) continue;
     launch(primitives::kCopy, {tensors[i]},
@@ -67,6 +85,7 @@ Tensor cat(const std::vector<Tensor>& tensors, int64_t dim) {
 
 Tensor stack(const std::vector<Tensor>& tensors, int64_t dim) {
   WHERRY_OP(stack, tensors, dim);
+  check(!tensors.empty(), "the list of tensors is empty");
   std::vector<Tensor> layers;
   for (const Tensor& tensor : tensors) {
     check(tensor.shape() == tensors[0].shape(), "tensor ", layers.size(), " has shape ",
@@ -112,12 +131,12 @@ Tensor repeat(const Tensor& input, const Shape& repeats) {
 
 Tensor tril(const Tensor& input, int64_t diagonal) {
   WHERRY_OP(tril, input, diagonal);
-  return where(lower_mask(input, diagonal), input, false);
+  return contiguous(where(lower_mask(input, diagonal), input, false));
 }
 
 Tensor triu(const Tensor& input, int64_t diagonal) {
   WHERRY_OP(triu, input, diagonal);
-  return where(lower_mask(input, std::max(diagonal, INT64_MIN + 1) - 1), false, input);
+  return contiguous(where(lower_mask(input, std::max(diagonal, INT64_MIN + 1) - 1), false, input));
 }
 
 Tensor Tensor::flip(const Dims& dims) const { return wherry::flip(*this, dims); }

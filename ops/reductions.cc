@@ -191,6 +191,8 @@ Tensor stddev(const Tensor& input, const Dims& dim, double correction, bool keep
 Tensor norm(const Tensor& input, double p, const Dims& dim, bool keepdim) {
   WHERRY_OP(norm, input, p, dim, keepdim);
   const Tensor values = widened(input);
+  check((p >= 0 && !std::isinf(p)) || Reduction(input, dim, keepdim).count > 0, "the ", p,
+        "-norm of no elements is undefined (shape ", input.shape(), ")");
   const Tensor result = [&] {
     if (p == 2) return root(sum(square(values), dim, keepdim), 2);
     if (p == 1) return sum(abs(values), dim, keepdim);

@@ -10,7 +10,8 @@ def pytest_addoption(parser):
 @pytest.fixture(scope="session")
 def runner(request):
     """Runs rows of the op table on Wherry, which `parity/conftest.py` must precede."""
-    import wherry
     from op_table.runner import Runner
+
+    import wherry
 
     return Runner(wherry, request.config.getoption("--device"))

@@ -2,6 +2,7 @@
 // A name that ends in `_` writes into its first argument, whose shape and dtype stay as they are.
 #pragma once
 
+#include <optional>
 #include <string_view>
 
 #include "wherry/elementwise_list.h"
@@ -57,6 +58,15 @@ Tensor where(const Tensor& condition, const Operand& input, const Operand& other
 /// `input` with `value`, a number or a tensor with no dimensions, where the bool `mask` holds.
 Tensor masked_fill(const Tensor& input, const Tensor& mask, const Operand& value);
 Tensor masked_fill_(const Tensor& input, const Tensor& mask, const Operand& value);
+
+/// Replaces NaN and the infinities, by default with zero and the dtype's finite extremes.
+Tensor nan_to_num(const Tensor& input, std::optional<double> nan = {},
+                  std::optional<double> posinf = {}, std::optional<double> neginf = {});
+Tensor nan_to_num_(const Tensor& input, std::optional<double> nan = {},
+                   std::optional<double> posinf = {}, std::optional<double> neginf = {});
+
+/// `log(exp(input) + exp(other))`, without overflow.
+Tensor logaddexp(const Tensor& input, const Tensor& other);
 
 /// `|input - other| <= atol + rtol * |other|`, for tensors of one dtype.
 Tensor isclose(const Tensor& input, const Tensor& other, double rtol = 1e-5, double atol = 1e-8,

@@ -16,6 +16,13 @@ Tensor bmm(const Tensor& input, const Tensor& mat2);
 Tensor mv(const Tensor& input, const Tensor& vec);
 Tensor dot(const Tensor& input, const Tensor& other);
 
+/// `beta * input + alpha * mm(mat1, mat2)`, and the same with `bmm`. `input` broadcasts to the
+/// product. If `beta` is zero it is not read, so its NaNs do not spread.
+Tensor addmm(const Tensor& input, const Tensor& mat1, const Tensor& mat2, Scalar beta = 1,
+             Scalar alpha = 1);
+Tensor baddbmm(const Tensor& input, const Tensor& batch1, const Tensor& batch2, Scalar beta = 1,
+               Scalar alpha = 1);
+
 /// Every product of an element of one vector with an element of the other.
 Tensor outer(const Tensor& input, const Tensor& vec2);
 

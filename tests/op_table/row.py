@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from operator import attrgetter
 
 import wherry
-
 from op_table.inputs import DTYPES, Input
 
 

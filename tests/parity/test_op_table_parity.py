@@ -13,6 +13,8 @@ from op_table.runner import Runner
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::RuntimeWarning")
 
 ORACLE = Runner(torch)
+# Wherry gives every entry of its elementwise list an in-place form.
+NEVER_IN_PLACE_IN_PYTORCH = ("isfinite", "isinf", "isnan", "maximum", "minimum")
 
 
 def on_a_copy(row):
@@ -48,7 +50,9 @@ def compare(runner, row, case):
 @pytest.mark.parametrize("row", [row for row in all_rows() if not row.raises], ids=repr)
 def test_agrees_with_pytorch(runner, row):
     failures, seen = [], set()
-    forms = {"": row, " in place": on_a_copy(row)} if row.in_place else {"": row}
+    forms = {"": row}
+    if row.in_place and row.name.split()[1].split("(")[0] not in NEVER_IN_PLACE_IN_PYTORCH:
+        forms[" in place"] = on_a_copy(row)
     for case in all_cases(row):
         for label, form in forms.items():
             for aspect, description in compare(runner, form, case):

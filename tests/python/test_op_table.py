@@ -4,11 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-import wherry
 from op_table import FLOATS, all_rows
 from op_table.cases import MEDIUM, ONES, Case, empty_cases, layout_cases, main_dtypes
 from op_table.comparison import differences, error_type, mismatch, report
 from op_table.runner import cotangent, flattened
+
+import wherry
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 

@@ -1,6 +1,7 @@
 """New tensors and copies. An input that is not read supplies the dtype and the device."""
 
 from op_table import DTYPES, B, K, M, N, Row, call, real
+from op_table.differences import REAL_RANGE_OF_INTEGERS
 
 X = real(M, N)
 LIKE = real(M, N, edges=False, grad=False)
@@ -10,10 +11,15 @@ def like(x):
     return {"dtype": x.dtype, "device": x.device}
 
 
-def made(name, *arguments):
+def made(name, *arguments, **options):
     """The rows of a factory, in the dtype under test and in the one that it infers."""
     return [
-        Row(f"{name}{arguments}", lambda w, x: getattr(w, name)(*arguments, **like(x)), LIKE),
+        Row(
+            f"{name}{arguments}",
+            lambda w, x: getattr(w, name)(*arguments, **like(x)),
+            LIKE,
+            **options,
+        ),
         Row(
             f"{name}{arguments} inferred",
             lambda w, x: getattr(w, name)(*arguments, device=x.device),
@@ -37,11 +43,13 @@ ROWS = [
     *made("eye", 3),
     *made("eye", 2, 4),
     *made("eye", 0),
-    *(
-        row
-        for bounds in ((5,), (0,), (2.5,), (1, 8, 3), (8, 1, -2), (0, 1, 0.125), (1, 2.2, 0.3))
-        for row in made("arange", *bounds)
-    ),
+    *made("arange", 5),
+    *made("arange", 0),
+    *made("arange", 1, 8, 3),
+    *made("arange", 8, 1, -2),
+    *made("arange", 0, 1, 0.125),
+    *made("arange", 2.5, differences=[REAL_RANGE_OF_INTEGERS]),
+    *made("arange", 1, 2.2, 0.3, differences=[REAL_RANGE_OF_INTEGERS]),
     *(
         row
         for arguments in ((0, 1, 5), (10, 0, 7), (2, 5, 1), (2, 5, 0), (0.5, 90.5, 38))

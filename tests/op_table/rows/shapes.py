@@ -1,6 +1,7 @@
 """Views, and copies that only move elements. No value is special to them."""
 
 from op_table import B, K, M, N, Row, call, real
+from op_table.differences import REFUSAL_OF_0_DIM
 
 
 def data(*shape, **options):
@@ -21,7 +22,7 @@ VIEWS = [
     call("Tensor.reshape_as", X, data(N, M)),
     *(call("flatten", CUBE, *dims) for dims in ((), (1,), (0, 1), (-1, -1))),
     call("unflatten", data(M, 6), 1, (2, -1)),
-    call("unflatten", X, 0, (1, -1)),
+    call("unflatten", X, 0, (1, -1)).but(differences=[REFUSAL_OF_0_DIM]),
     *(call("squeeze", THIN, *dims) for dims in ((), (0,), (1,), (-2,), ((0, 2),), ((),))),
     *(call("unsqueeze", X, dim) for dim in (0, 1, -1)),
     call("permute", CUBE, (2, 0, -2)),
@@ -31,13 +32,15 @@ VIEWS = [
     call("t", X),
     call("t", data(N)),
     Row("T", lambda w, x: x.T, X),
-    Row("mT", lambda w, x: x.mT, CUBE),
+    Row("mT", lambda w, x: x.mT, CUBE, differences=[REFUSAL_OF_0_DIM]),
     call("Tensor.expand", data(M, 1), 2, -1, 3),
     call("Tensor.expand_as", data(1, N), CUBE),
     call("broadcast_to", data(1), (2, 3)),
     call("broadcast_tensors", data(M, 1), data(N), data()),
     *(call("select", CUBE, dim, at) for dim, at in ((0, 1), (1, -1), (-1, 0))),
     *(call("narrow", CUBE, *run) for run in ((1, 1, 2), (-1, -2, 2), (0, 1, 0), (0, 0, 1))),
+    Row("x[1:, ::2]", lambda w, x: x[1:, ::2], X),
+    Row("x[..., -3:99, None]", lambda w, x: x[..., -3:99, None], CUBE),
     *(call("diagonal", X, offset) for offset in (0, 1, -2, 50)),
     call("diagonal", CUBE, 1, -1, 0),
     call("split", data(5, N), 2),
@@ -54,6 +57,8 @@ COPIES = [
     call("cat", [X, data(K, N)]),
     call("cat", [X, data(M, 1), data(M, K)], -1),
     call("cat", [CUBE]),
+    Row("cat of channels-last", lambda w, x: w.cat([x.movedim(-1, 1)] * 2, 1), data(B, M, N, K)),
+    Row("stack of channels-last", lambda w, x: w.stack([x.movedim(-1, 0)] * 2), CUBE),
     call("cat", [data(0), X, data(0, N)]),
     call("cat", [X, data(M, N, dtype="int16")], 1),
     *(call("stack", [X, X, X], dim) for dim in (0, 1, -1)),
