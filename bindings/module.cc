@@ -21,6 +21,7 @@ PYBIND11_MODULE(_core, module) {
   bind_tensor_methods(module.ptr());
   bind_autograd(module.ptr());
   bind_optim(module.ptr());
+  bind_files(module.ptr());
   bind_dlpack(module.ptr());
   bind_nn_ops(module.ptr());
   bind_nn_init(module.ptr());

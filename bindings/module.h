@@ -13,6 +13,7 @@ void bind_random_ops(PyObject* module);
 void bind_tensor_methods(PyObject* module);
 void bind_autograd(PyObject* module);
 void bind_optim(PyObject* module);
+void bind_files(PyObject* module);
 void bind_dlpack(PyObject* module);
 void bind_nn_ops(PyObject* module);
 void bind_nn_init(PyObject* module);

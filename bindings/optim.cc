@@ -1,4 +1,4 @@
-// Optimizer steps, which read the live dicts of a Python optimizer, and gradient clipping.
+// Optimizer steps, which read the live dicts of a Python optimizer; schedules; clipping.
 #include <string>
 #include <vector>
 
@@ -7,6 +7,7 @@
 #include "bindings/casters.h"
 #include "bindings/module.h"
 #include "optim/rules.h"
+#include "optim/schedules.h"
 #include "tensor/check.h"
 #include "wherry/clip_grad.h"
 
@@ -172,6 +173,22 @@ void zero_grads(py::handle param_groups, bool set_to_none) {
   });
 }
 
+void bind_schedules(py::module_& core) {
+  core.def("check_cosine_annealing", check_cosine_annealing);
+  core.def("cosine_annealing_at", cosine_annealing_at);
+  core.def("cosine_annealing_after", cosine_annealing_after);
+  core.def("cosine_warmup_at",
+           [](std::int64_t warmup_steps, std::int64_t total_steps, double min_lr,
+              double start_factor, const std::vector<std::int64_t>& restarts,
+              const std::vector<double>& restart_scales, std::vector<double> rates, double step) {
+             const optim::CosineWarmupOptions options = {warmup_steps, total_steps, min_lr,
+                                                         start_factor, restarts,    restart_scales};
+             check_cosine_warmup(options);
+             for (double& rate : rates) rate = cosine_warmup_at(options, rate, step);
+             return rates;
+           });
+}
+
 }  // namespace
 
 void bind_optim(PyObject* module) {
@@ -180,6 +197,7 @@ void bind_optim(PyObject* module) {
   bind_rule<optim::MomentumOptions>(core);
   bind_rule<optim::AdamOptions>(core);  // In Python, AdamW is Adam with decoupled decay.
   bind_rule<optim::LAMBOptions>(core);
+  bind_schedules(core);
   core.def("zero_grads", zero_grads);
   core.def("restored_state", restored_state);
   core.def("clip_grad_norm", nn::utils::clip_grad_norm_);

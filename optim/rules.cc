@@ -24,11 +24,6 @@ void check_finite(const char* key, double value) {
   check<ValueError>(std::isfinite(value), key, " must be finite, but it is ", value);
 }
 
-void check_not_negative(const char* key, double value) {
-  check<ValueError>(value >= 0 && std::isfinite(value), key,
-                    " must be finite and at least 0, but it is ", value);
-}
-
 void check_moment_options(const auto& options) {
   for (const double beta : {options.betas.first, options.betas.second}) {
     check<ValueError>(beta >= 0 && beta < 1, "each of betas must be in [0, 1), but one is ", beta);
@@ -149,14 +144,19 @@ Tensor norm_of_grads(std::span<const LAMBOptions> groups, std::span<const Update
   return joint_norm(grads);
 }
 
-/// A schedule's rounding may take the rate just below zero, so a step allows any sign.
-void check_live_options(const auto& options) {
+}  // namespace
+
+void check_not_negative(const char* key, double value) {
+  check<ValueError>(value >= 0 && std::isfinite(value), key,
+                    " must be finite and at least 0, but it is ", value);
+}
+
+template <class Options>
+void check_live_options(const Options& options) {
   check_finite("lr", options.lr);
   check_not_negative("weight_decay", options.weight_decay);
   check_options(options);
 }
-
-}  // namespace
 
 template <class Options>
 void check_new_options(const Options& options) {
@@ -184,8 +184,9 @@ void take_step(std::span<const Options> groups, std::span<Update> updates) {
   }
 }
 
-#define WHERRY_INSTANTIATE(Name)                                \
-  template void check_new_options(const optim::Name##Options&); \
+#define WHERRY_INSTANTIATE(Name)                                 \
+  template void check_live_options(const optim::Name##Options&); \
+  template void check_new_options(const optim::Name##Options&);  \
   template void take_step(std::span<const optim::Name##Options>, std::span<Update>);
 WHERRY_FOR_EACH_OPTIMIZER(WHERRY_INSTANTIATE)
 #undef WHERRY_INSTANTIATE

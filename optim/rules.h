@@ -90,7 +90,14 @@ struct Rule<optim::LAMBOptions> {
 /// Calls `X(Name)` for each optimizer, whose options are `optim::NameOptions`.
 #define WHERRY_FOR_EACH_OPTIMIZER(X) X(SGD) X(Momentum) X(Adam) X(AdamW) X(LAMB)
 
-/// Throws if the options of a new group make no sense.
+/// Throws unless the option called `key` is finite and at least 0.
+void check_not_negative(const char* key, double value);
+
+/// Throws if the options make no sense. A schedule's rounding may take the rate just below zero.
+template <class Options>
+void check_live_options(const Options& options);
+
+/// The same for a new group, whose rate cannot be negative.
 template <class Options>
 void check_new_options(const Options& options);
 

@@ -15,10 +15,13 @@ from wherry.autograd._modes import no_grad as no_grad
 from wherry.autograd._modes import set_grad_enabled as set_grad_enabled
 
 _LAZY_MODULES = ("nn", "optim")
+_LAZY_FUNCTIONS = {"load": "_serialization", "save": "_serialization"}
 
 
 def __getattr__(name: str) -> object:
     """Import a subpackage on first use, so that `import wherry` pays for none of them."""
     if name in _LAZY_MODULES:
         return _importlib.import_module(f"wherry.{name}")
+    if name in _LAZY_FUNCTIONS:
+        return getattr(_importlib.import_module(f"wherry.{_LAZY_FUNCTIONS[name]}"), name)
     raise AttributeError(f"module 'wherry' has no attribute {name!r}")

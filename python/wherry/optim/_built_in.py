@@ -33,14 +33,10 @@ class _BuiltIn(Optimizer):
 
     def _check_group(self, group: dict[str, Any]) -> None:
         if group.get("differentiable"):
-            raise NotImplementedError(
-                f"{type(self).__name__}: a step cannot be differentiable"
-            )
+            raise NotImplementedError(f"{type(self).__name__}: a step cannot be differentiable")
         self._check_options(group)
 
-    def _accept_loaded(
-        self, groups: list[dict[str, Any]], state: dict[Any, Any]
-    ) -> None:
+    def _accept_loaded(self, groups: list[dict[str, Any]], state: dict[Any, Any]) -> None:
         for group in groups:
             for key in _OPTIONAL_KEYS:
                 if key in self.defaults:
@@ -60,10 +56,7 @@ def _accept_state(entries: dict[str, Any], parameter: Tensor) -> None:
     if isinstance(entries.get("step"), (int, float)):
         entries["step"] = _core.full((), entries["step"], dtype=_core.float32)
     for key in _BUFFERS:
-        if (
-            isinstance(entries.get(key), Tensor)
-            and entries[key].shape != parameter.shape
-        ):
+        if isinstance(entries.get(key), Tensor) and entries[key].shape != parameter.shape:
             raise ValueError(
                 f"load_state_dict: the saved {key} has shape {list(entries[key].shape)}, "
                 f"but its parameter has shape {list(parameter.shape)}"
@@ -72,9 +65,7 @@ def _accept_state(entries: dict[str, Any], parameter: Tensor) -> None:
 
 def _defaults(arguments: dict[str, Any]) -> dict[str, Any]:
     """The options among the `locals()` of a constructor, in their order."""
-    return {
-        k: v for k, v in arguments.items() if k not in ("self", "params", "__class__")
-    }
+    return {k: v for k, v in arguments.items() if k not in ("self", "params", "__class__")}
 
 
 class SGD(_BuiltIn):

@@ -27,9 +27,7 @@ required = _Required()
 
 def _ordered(params: Any) -> list[Any]:
     if isinstance(params, (set, frozenset)):
-        raise TypeError(
-            "the parameters are a set, whose order changes between runs. Use a list."
-        )
+        raise TypeError("the parameters are a set, whose order changes between runs. Use a list.")
     return list(params)
 
 
@@ -65,9 +63,7 @@ class Optimizer:
 
     def __init__(self, params: ParamsT, defaults: dict[str, Any]) -> None:
         if isinstance(params, Tensor):
-            raise TypeError(
-                "an optimizer takes an iterable of tensors or dicts, not one tensor"
-            )
+            raise TypeError("an optimizer takes an iterable of tensors or dicts, not one tensor")
         self.defaults = defaults
         self.state: defaultdict[Tensor, Any] = defaultdict(dict)
         self.param_groups: list[dict[str, Any]] = []
@@ -87,14 +83,10 @@ class Optimizer:
         if self.param_groups and ("param_names" in group) != (
             "param_names" in self.param_groups[0]
         ):
-            raise ValueError(
-                "either all the groups have names for their parameters, or none"
-            )
+            raise ValueError("either all the groups have names for their parameters, or none")
         for key, default in self.defaults.items():
             if group.setdefault(key, default) is required:
-                raise ValueError(
-                    f"a group gives no value for the required option {key!r}"
-                )
+                raise ValueError(f"a group gives no value for the required option {key!r}")
         self._check_group(group)
         param_group.update(group)
         self.param_groups.append(param_group)
@@ -160,38 +152,26 @@ class Optimizer:
         lines = [f"{type(self).__name__} ("]
         for index, group in enumerate(self.param_groups):
             lines.append(f"Parameter Group {index}")
-            lines += [
-                f"    {key}: {group[key]}" for key in sorted(group) if key != "params"
-            ]
+            lines += [f"    {key}: {group[key]}" for key in sorted(group) if key != "params"]
         return "\n".join([*lines, ")"])
 
     def _parameters(self) -> list[Tensor]:
-        return [
-            parameter for group in self.param_groups for parameter in group["params"]
-        ]
+        return [parameter for group in self.param_groups for parameter in group["params"]]
 
     def _check_parameters(self, params: list[Any]) -> None:
         for param in params:
             if not isinstance(param, Tensor):
-                raise TypeError(
-                    f"only tensors can be optimized, not {type(param).__name__}"
-                )
+                raise TypeError(f"only tensors can be optimized, not {type(param).__name__}")
             if not (param.is_leaf or param.retains_grad):
-                raise ValueError(
-                    "a non-leaf tensor cannot be optimized. Detach it first."
-                )
+                raise ValueError("a non-leaf tensor cannot be optimized. Detach it first.")
         identities = set(map(id, params))
         if not identities.isdisjoint(map(id, self._parameters())):
             raise ValueError("some parameters appear in more than one parameter group")
         if len(identities) != len(params):
-            warnings.warn(
-                "a duplicate parameter in a group is updated twice a step", stacklevel=4
-            )
+            warnings.warn("a duplicate parameter in a group is updated twice a step", stacklevel=4)
 
     def _check_group(self, group: dict[str, Any]) -> None:
         """Raise if the options of a new group make no sense."""
 
-    def _accept_loaded(
-        self, groups: list[dict[str, Any]], state: dict[Any, Any]
-    ) -> None:
+    def _accept_loaded(self, groups: list[dict[str, Any]], state: dict[Any, Any]) -> None:
         """Complete what is about to be loaded, or raise if it is not this optimizer's."""
