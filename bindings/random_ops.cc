@@ -19,6 +19,8 @@ void bind_random_ops(PyObject* module) {
       {kFunction, "normal.size(mean, std, size, *, generator=None, **options)"},
       {kBoth, "bernoulli(input, *, generator=None)", "1 with each probability, else 0."},
       {kBoth, "bernoulli.p(input, p, *, generator=None)"},
+      {kFunction, "randperm(n, *, generator=None, **options)", "The integers below `n` in random order."},
+      {kBoth, "multinomial(input, num_samples, replacement=False, *, generator=None)", "Positions drawn in proportion to the weights of each row."},
       {kMethod, "uniform_(input, from_=0, to=1, *, generator=None)", "Fills this tensor with uniform samples."},
       {kMethod, "normal_(input, mean=0, std=1, *, generator=None)", "Fills this tensor with normal samples."},
       {kMethod, "exponential_(input, lambd=1, *, generator=None)", "Fills this tensor with exponential samples of a rate."},

@@ -2,13 +2,12 @@
 #include <algorithm>
 #include <functional>
 
-#include "cpu/kernel.h"
-#include "cpu/pool.h"
+#include "cpu/strips.h"
 
 namespace wherry::cpu {
 namespace {
 
-constexpr int64_t kGrain = 1 << 13;
+constexpr int64_t kGrain = 1 << 15;
 
 /// Unsigned, so that integers wrap.
 template <class T>
@@ -30,7 +29,7 @@ void arange(Call call) {
       }
     };
     T* const to = result.data<T>();
-    parallel_for(result.size(0), 4 * kGrain,
+    parallel_for(result.size(0), kGrain,
                  [to, start = attribute(0), step = attribute(1)](int64_t begin, int64_t end) {
                    for (int64_t i = begin; i < end; ++i) {
                      to[i] = narrowed<T>(start + step * static_cast<Accumulator<T>>(i));
@@ -54,25 +53,17 @@ void scan_columns(const T* from, T* to, int64_t rows, int64_t width, int64_t str
 
 template <class Combine>
 void scan(Call call) {
-  constexpr int64_t kWidth = 128;
   const Operand x = call.input(0);
   const int64_t rows = x.size(1);
   const int64_t inner = x.size(2);
-  const int64_t strips = (inner - 1) / kWidth + 1;
   const auto run = [&]<class T>() {
-    const int64_t grain = kGrain / (rows * std::min(inner, kWidth)) + 1;
-    parallel_for(x.size(0) * strips, grain, [&](int64_t begin, int64_t end) {
-      for (int64_t strip = begin; strip < end; ++strip) {
-        const int64_t column = strip % strips * kWidth;
-        const int64_t offset = strip / strips * rows * inner + column;
-        const T* const from = x.data<T>() + offset;
-        T* const to = call.output().data<T>() + offset;
-        if (inner == 1) {
-          scan_columns<Combine, 1>(from, to, rows, 1, 1);  // The total stays in a register.
-        } else {
-          scan_columns<Combine, kWidth>(from, to, rows, inner - column, inner);
-        }
-      }
+    for_each_strip(x, [&](Strip strip) {
+      const int64_t offset = strip.outer * rows * inner + strip.column;
+      const T* const from = x.data<T>() + offset;
+      T* const to = call.output().data<T>() + offset;
+      // A lone total stays in a register.
+      if (inner == 1) return scan_columns<Combine, 1>(from, to, rows, 1, 1);
+      scan_columns<Combine, Strip::kMaxWidth>(from, to, rows, strip.width, inner);
     });
   };
   if (is_floating(x.dtype())) return switch_floating(x.dtype(), run);

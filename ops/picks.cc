@@ -143,9 +143,9 @@ void write_picks(const Tensor& destination, const Picks& picks, const Tensor& va
 }
 
 void give_at(Backward& pass, int input, const Picks& picks, const Tensor& grad) {
-  Tensor total = zeros(pass.input_shape(input), grad.options());
-  write_picks(total, picks, grad, /*accumulate=*/true);
-  pass.give(input, std::move(total));
+  if (!pass.needs(input)) return;
+  write_picks(pass.total(input, contiguous_layout(pass.input_shape(input)).strides), picks, grad,
+              /*accumulate=*/true);
 }
 
 Tensor true_positions(const Tensor& mask) {

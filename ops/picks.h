@@ -36,7 +36,7 @@ Tensor read_picks(const Tensor& source, const Picks& picks);
 void write_picks(const Tensor& destination, const Picks& picks, const Tensor& values,
                  bool accumulate);
 
-/// Adds `grad` to the picked elements of an input's gradient.
+/// Adds `grad` to the picked elements of an input's gradient, at the cost of those alone.
 void give_at(Backward& pass, int input, const Picks& picks, const Tensor& grad);
 
 /// The row-major positions of the true elements of a bool tensor.

@@ -20,6 +20,7 @@ __all__ = [
     "is_floating_point",
     "is_tensor",
     "manual_seed",
+    "meshgrid",
     "nonzero",
     "norm",
     "numel",
@@ -103,6 +104,12 @@ def broadcast_tensors(*tensors: Tensor) -> tuple[Tensor, ...]:
 def broadcast_to(input: Tensor, size: Sequence[int]) -> Tensor:
     """A view of the input, expanded to a shape."""
     return input.expand(size)
+
+
+def meshgrid(*tensors: Any, indexing: str | None = None) -> tuple[Tensor, ...]:
+    """Views in one shape, where vector i runs along dimension i. "xy" swaps the first two."""
+    is_one_list = len(tensors) == 1 and isinstance(tensors[0], (list, tuple))
+    return _core.meshgrid(tensors[0] if is_one_list else tensors, indexing or "ij")
 
 
 def nonzero(input: Tensor, *, as_tuple: bool = False) -> Any:

@@ -1,0 +1,219 @@
+// Kernels that put elements in order, or find the first of that order.
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cmath>
+#include <limits>
+#include <numeric>
+#include <utility>
+
+#include "cpu/scratch.h"
+#include "cpu/strips.h"
+
+namespace wherry::cpu {
+namespace {
+
+/// An unsigned integer that orders as the value does, with NaN last and both zeros alike.
+template <class Key, class T>
+Key key_of(T element) {
+  const auto value = static_cast<Wide<T>>(element);
+  if constexpr (kIsFloating<T>) {
+    using Bits = std::conditional_t<sizeof(value) == 4, std::uint32_t, std::uint64_t>;
+    constexpr Bits kSign = ~(~Bits{0} >> 1);
+    const auto bits = std::bit_cast<Bits>(value + 0);
+    const Bits flips = (Bits{0} - (bits >> (8 * sizeof(Bits) - 1))) | kSign;
+    return static_cast<Key>(std::isnan(value) ? ~Bits{0} : bits ^ flips);
+  } else {
+    return static_cast<Key>(static_cast<Key>(value) -
+                            static_cast<Key>(std::numeric_limits<T>::min()));
+  }
+}
+
+/// Orders one row at a time. An item is a key above its position, so no two are equal and any sort
+/// of them is stable.
+template <class Key>
+class RowSorter {
+ public:
+  using Item = std::conditional_t<sizeof(Key) == 4, std::uint64_t, unsigned __int128>;
+
+  RowSorter(int64_t size, int64_t kept)
+      : size_(size), kept_(kept), keys_(size), items_(selects() ? capacity() : 2 * size) {}
+
+  /// Where the caller puts the keys of the next row.
+  Key* keys() const { return keys_.data(); }
+
+  /// Writes the positions of the smallest keys, in order.
+  void sort(int64_t* positions) {
+    Item* const items = items_.data();
+    if (selects()) {
+      select();
+    } else {
+      for (int64_t i = 0; i < size_; ++i) items[i] = item(i);
+    }
+    const Item* const sorted = sort(items, selects() ? kept_ : size_);
+    for (int64_t i = 0; i < kept_; ++i) positions[i] = static_cast<Key>(sorted[i]);
+  }
+
+ private:
+  static constexpr int kKeyBits = 8 * sizeof(Key);
+
+  int64_t capacity() const { return 2 * kept_; }
+  bool selects() const { return capacity() < size_; }
+  Item item(int64_t i) const { return Item{keys_[i]} << kKeyBits | static_cast<Key>(i); }
+
+  /// Puts the smallest items first. A key that is no smaller than the largest of the best so far
+  /// costs one comparison, and soon nearly all are.
+  void select() {
+    Item* const items = items_.data();
+    const auto keep_best = [&](int64_t count) {
+      std::nth_element(items, items + kept_ - 1, items + count);
+      return static_cast<Key>(items[kept_ - 1] >> kKeyBits);
+    };
+    for (int64_t i = 0; i < capacity(); ++i) items[i] = item(i);
+    Key bound = keep_best(capacity());
+    int64_t count = kept_;
+    const Key* const keys = keys_.data();
+    for (int64_t i = capacity(), size = size_; i < size; ++i) {
+      if (keys[i] >= bound) [[likely]] {
+        continue;
+      }
+      items[count++] = item(i);
+      if (count == capacity()) bound = keep_best(std::exchange(count, kept_));
+    }
+    keep_best(count);
+  }
+
+  /// Returns where the sorted items are: in place, or in as many spare ones after them.
+  Item* sort(Item* items, int64_t count) const {
+    // A radix sort looks at the keys alone, so it needs items that are still in order of position.
+    if (selects() || count < 12 * int64_t{sizeof(Key)}) {
+      std::sort(items, items + count);
+      return items;
+    }
+    std::array<std::array<Key, 256>, sizeof(Key)> starts{};
+    const auto digit = [](Item item, size_t place) {
+      return static_cast<std::uint8_t>(static_cast<Key>(item >> kKeyBits) >> (8 * place));
+    };
+    for (int64_t i = 0; i < count; ++i) {
+#pragma GCC unroll 8
+      for (size_t place = 0; place < sizeof(Key); ++place) ++starts[place][digit(items[i], place)];
+    }
+    Item* spare = items + count;
+    for (size_t place = 0; place < sizeof(Key); ++place) {
+      std::array<Key, 256>& start = starts[place];
+      if (start[digit(items[0], place)] == static_cast<Key>(count)) continue;
+      std::exclusive_scan(start.begin(), start.end(), start.begin(), Key{0});
+      for (int64_t i = 0; i < count; ++i) spare[start[digit(items[i], place)]++] = items[i];
+      std::swap(items, spare);
+    }
+    return items;
+  }
+
+  int64_t size_;
+  int64_t kept_;
+  Scratch<Key> keys_;
+  Scratch<Item> items_;
+};
+
+template <class Key, class T>
+void fill_keys(const T* __restrict from, Key* __restrict keys, int64_t count, Key flips) {
+  constexpr int64_t kBlock = 16;  // The compiler vectorises only a loop of known length.
+  int64_t done = 0;
+  for (; done + kBlock <= count; done += kBlock) {
+    for (int64_t i = 0; i < kBlock; ++i) keys[done + i] = key_of<Key>(from[done + i]) ^ flips;
+  }
+  for (; done < count; ++done) keys[done] = key_of<Key>(from[done]) ^ flips;
+}
+
+template <class Key>
+void sort_rows(Call call) {
+  constexpr int64_t kGrain = 1 << 10;
+  const Operand x = call.input(0);
+  const int64_t size = x.size(1);
+  const int64_t kept = call.output().size(1);
+  const Key flips = call.integer(0) != 0 ? ~Key{0} : 0;
+  parallel_for(x.size(0), kGrain / size + 1, [&](int64_t begin, int64_t end) {
+    RowSorter<Key> sorter(size, kept);
+    for (int64_t row = begin; row < end; ++row) {
+      switch_dtype(x.dtype(), [&]<class T>() {
+        if constexpr (sizeof(T) <= sizeof(Key)) {
+          fill_keys(x.data<T>() + row * size, sorter.keys(), size, flips);
+        }
+      });
+      int64_t* const positions = call.output(1).data<int64_t>() + row * kept;
+      sorter.sort(positions);
+      switch_size(x.dtype(), [&]<class T>() {
+        const T* const from = x.data<T>() + row * size;
+        T* const to = call.output(0).data<T>() + row * kept;
+        for (int64_t i = 0; i < kept; ++i) to[i] = from[positions[i]];
+      });
+    }
+  });
+}
+
+void sort(Call call) {
+  const Operand x = call.input(0);
+  const bool is_narrow = size_of(x.dtype()) <= 4 && x.size(1) <= UINT32_MAX;
+  is_narrow ? sort_rows<std::uint32_t>(call) : sort_rows<std::uint64_t>(call);
+}
+
+/// Whether `value` takes the place of the first extreme so far.
+template <bool IsLargest, class W>
+bool beats(W value, W best) {
+  return !(IsLargest ? value <= best : value >= best) && best == best;
+}
+
+/// Searches `width` <= kWidth adjacent columns, whose rows are `stride` apart.
+template <bool IsLargest, int64_t kWidth, class T>
+void search_columns(const T* from, int64_t rows, int64_t width, int64_t stride, T* values,
+                    int64_t* positions) {
+  Wide<T> best[kWidth];
+  int64_t found[kWidth];
+  width = std::min(width, kWidth);
+  for (int64_t column = 0; column < width; ++column) {
+    best[column] = static_cast<Wide<T>>(from[column]);
+    found[column] = 0;
+  }
+  for (int64_t row = 1; row < rows; ++row) {
+    for (int64_t column = 0; column < width; ++column) {
+      const auto value = static_cast<Wide<T>>(from[row * stride + column]);
+      if (beats<IsLargest>(value, best[column])) [[unlikely]] {
+        best[column] = value;
+        found[column] = row;
+      }
+    }
+  }
+  for (int64_t column = 0; column < width; ++column) {
+    values[column] = from[found[column] * stride + column];
+    positions[column] = found[column];
+  }
+}
+
+template <bool IsLargest>
+void find_extremes(Call call) {
+  const Operand x = call.input(0);
+  const int64_t rows = x.size(1);
+  const int64_t inner = x.size(2);
+  switch_dtype(x.dtype(), [&]<class T>() {
+    for_each_strip(x, [&](Strip strip) {
+      const T* const from = x.data<T>() + strip.outer * rows * inner + strip.column;
+      T* const values = call.output(0).data<T>() + strip.outer * inner + strip.column;
+      int64_t* const positions =
+          call.output(1).data<int64_t>() + strip.outer * inner + strip.column;
+      if (inner == 1) return search_columns<IsLargest, 1>(from, rows, 1, 1, values, positions);
+      search_columns<IsLargest, Strip::kMaxWidth>(from, rows, strip.width, inner, values,
+                                                  positions);
+    });
+  });
+}
+
+void arg_extreme(Call call) {
+  call.integer(0) != 0 ? find_extremes<true>(call) : find_extremes<false>(call);
+}
+
+constexpr WherryNamedKernel kKernels[] = {{"sort", kernel<sort>},
+                                          {"arg_extreme", kernel<arg_extreme>}};
+WHERRY_REGISTER_KERNELS(kKernels);
+
+}  // namespace
+}  // namespace wherry::cpu
