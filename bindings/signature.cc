@@ -68,6 +68,8 @@ void Signature::add_parameter(std::string_view text, Kind kind) {
   parameter.kind = kind;
   parameter.is_variadic = text.starts_with('*');
   if (parameter.is_variadic) text.remove_prefix(1);
+  parameter.needs_sequence = text.starts_with('[');
+  if (parameter.needs_sequence) text = text.substr(1, text.size() - 2);
   parameter.name = text.substr(0, text.find('='));
   parameter.interned_name = checked(PyUnicode_InternFromString(parameter.name.c_str()));
   if (parameter.name == text) return;
@@ -122,6 +124,8 @@ bool Signature::bind(const Call& call, Values& values, std::string* why) const {
       if (parameter.default_text.empty())
         return refuse(why, "needs the argument '", parameter.name, "'");
       if (!parameter.takes_none) value = parameter.default_value;
+    } else if (parameter.needs_sequence && !PyTuple_Check(given[at]) && !PyList_Check(given[at])) {
+      return refuse(why, "needs a tuple or a list for '", parameter.name, "'");
     } else if (spreads && at == last) {
       std::optional<Shape> shape = as_shape(call.arguments + at, call.positional_count - at);
       if (!shape) return refuse(why, "needs integers for '", parameter.name, "'");

@@ -25,6 +25,7 @@ struct Call {
 /// op's, in its order, and their types are the op's too. Besides:
 /// - A default is None, True, False, a number or a 'string'. Only with None does None pass.
 /// - `*size` takes a shape as one sequence or as several integers.
+/// - `[size]` takes a shape as a sequence only, where one integer would more likely be a mistake.
 /// - `**options` takes `dtype`, `device` and `requires_grad`.
 /// - Parameters beyond the op's are hints. One that defaults to None takes None alone, and one that
 ///   defaults to a bool takes either.
@@ -51,6 +52,7 @@ class Signature {
     detail::Value default_value;
     bool takes_none = false;
     bool is_variadic = false;
+    bool needs_sequence = false;
   };
 
   void add_parameter(std::string_view text, detail::Kind kind);

@@ -14,6 +14,10 @@ using Form = Picks::Form;
 /// These ops take a tensor with no dimensions as one of shape [1].
 Tensor with_a_dim(const Tensor& tensor) { return tensor.dim() > 0 ? tensor : unsqueeze(tensor, 0); }
 
+Tensor contiguous_copy(const Tensor& input) {
+  return input.is_contiguous() ? clone(input) : contiguous(input);
+}
+
 void check_same_dtype(const Tensor& input, const Tensor& source) {
   check(source.dtype() == input.dtype(), "the input is ", input.dtype(), " but the source is ",
         source.dtype(), ". Convert one with to().");
@@ -116,7 +120,7 @@ Tensor index_add_(const Tensor& input, int64_t dim, const Tensor& index, const T
 Tensor index_add(const Tensor& input, int64_t dim, const Tensor& index, const Tensor& source,
                  Scalar alpha) {
   WHERRY_OP(index_add, input, dim, index, source, alpha);
-  return index_add_(clone(input), dim, index, source, alpha);
+  return index_add_(contiguous_copy(input), dim, index, source, alpha);
 }
 
 Tensor index_copy_(const Tensor& input, int64_t dim, const Tensor& index, const Tensor& source) {
@@ -126,7 +130,7 @@ Tensor index_copy_(const Tensor& input, int64_t dim, const Tensor& index, const 
 
 Tensor index_copy(const Tensor& input, int64_t dim, const Tensor& index, const Tensor& source) {
   WHERRY_OP(index_copy, input, dim, index, source);
-  return index_copy_(clone(input), dim, index, source);
+  return index_copy_(contiguous_copy(input), dim, index, source);
 }
 
 Tensor index_fill_(const Tensor& input, int64_t dim, const Tensor& index, const Operand& value) {
@@ -167,7 +171,7 @@ Tensor scatter_(const Tensor& input, int64_t dim, const Tensor& index, const Ope
 
 Tensor scatter(const Tensor& input, int64_t dim, const Tensor& index, const Operand& src) {
   WHERRY_OP(scatter, input, dim, index, src);
-  return scatter_(clone(input), dim, index, src);
+  return scatter_(contiguous_copy(input), dim, index, src);
 }
 
 Tensor scatter_add_(const Tensor& input, int64_t dim, const Tensor& index, const Tensor& src) {
@@ -177,7 +181,7 @@ Tensor scatter_add_(const Tensor& input, int64_t dim, const Tensor& index, const
 
 Tensor scatter_add(const Tensor& input, int64_t dim, const Tensor& index, const Tensor& src) {
   WHERRY_OP(scatter_add, input, dim, index, src);
-  return scatter_add_(clone(input), dim, index, src);
+  return scatter_add_(contiguous_copy(input), dim, index, src);
 }
 
 Tensor take_along_dim(const Tensor& input, const Tensor& indices, std::optional<int64_t> dim) {

@@ -1,5 +1,7 @@
 #include "ops/picks.h"
 
+#include <algorithm>
+
 #include "absl/container/inlined_vector.h"
 
 namespace wherry::detail {
@@ -20,6 +22,25 @@ Shape replaced(const Shape& shape, const Picks& picks, const Shape& middle) {
 Shape picked_shape(const Tensor& tensor, const Picks& picks) {
   const Shape& shape = picks.indices[0].shape();
   return picks.form == Form::kElements ? shape : replaced(tensor.shape(), picks, shape);
+}
+
+/// As in PyTorch, brackets keep the order in memory of the dimensions that they do not index, so
+/// that a batch of channels-last images stays channels-last.
+Layout result_layout(const Tensor& source, const Picks& picks) {
+  const Shape shape = picked_shape(source, picks);
+  Layout layout = contiguous_layout(shape);
+  if (picks.form != Form::kSlicesFromEitherEnd || source.is_contiguous()) return layout;
+  const Shape strides = replaced(source.strides(), picks, Shape::filled(picks.indices[0].dim(), 0));
+  Dims dims;
+  for (int64_t dim = 0; dim < shape.size(); ++dim) {
+    if (shape[dim] > 1 && strides[dim] > 0) dims.push_back(dim);
+  }
+  Dims order = dims;
+  std::stable_sort(order.begin(), order.end(),
+                   [&](int64_t a, int64_t b) { return strides[a] > strides[b]; });
+  Shape depths = layout.strides;
+  for (int64_t i = 0; i < dims.size(); ++i) depths[order[i]] = layout.strides[dims[i]];
+  return dense_layout(shape, depths);
 }
 
 /// The tensor with its dimensions from `first` up to `last` in front.
@@ -59,8 +80,11 @@ void launch_on_slices(const Primitive& primitive, const Tensor& input, const Pic
 void check_not_empty(const Tensor& tensor, const Picks& picks) {
   if (tensor.numel() > 0 || picks.indices[0].numel() == 0) return;
   for (int64_t dim = picks.dim; dim < end_dim(picks); ++dim) {
-    check<IndexError>(tensor.shape()[dim] > 0, "the shape ", tensor.shape(),
-                      " has no position along dimension ", dim);
+    if (tensor.shape()[dim] > 0) continue;
+    const std::string text =
+        message({"the shape ", tensor.shape(), " has no position along dimension ", dim});
+    if (picks.form == Form::kSlicesFromEitherEnd) throw IndexError(text);
+    throw Error(text);
   }
 }
 
@@ -89,7 +113,7 @@ Tensor positions_of(const Tensor& index) {
 
 Tensor read_picks(const Tensor& source, const Picks& picks) {
   check_not_empty(source, picks);
-  Tensor result = allocate(picked_shape(source, picks), source.dtype(), source.device());
+  Tensor result = allocate(result_layout(source, picks), source.dtype(), source.device());
   if (picks.form == Form::kElements) {
     launch(primitives::kGather, {source, picks.indices[0]}, {result}, {picks.dim});
   } else {

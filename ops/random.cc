@@ -217,12 +217,12 @@ Tensor normal(const Operand& mean, const Operand& std, const std::optional<Gener
 
 Tensor bernoulli(const Tensor& input, const std::optional<Generator>& generator) {
   WHERRY_OP(bernoulli, input, generator);
-  return bernoulli_(empty_like(input), input, generator);
+  return bernoulli_(empty(input.shape(), input.options()), input, generator);
 }
 
 Tensor bernoulli(const Tensor& input, double p, const std::optional<Generator>& generator) {
   WHERRY_NAMED_OP("bernoulli.p", bernoulli, input, p, generator);
-  Tensor result = bernoulli_(empty_like(input), p, generator);
+  Tensor result = bernoulli_(empty(input.shape(), input.options()), p, generator);
   record({result}, {input}, {}, give_zeros);
   return result;
 }

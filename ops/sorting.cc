@@ -23,7 +23,7 @@ ValuesAndIndices recorded(ValuesAndIndices chosen, const Tensor& input, int64_t 
   return chosen;
 }
 
-/// The first `count` of the order along the wrapped `dim`.
+/// The first `count` of the order along the wrapped `dim`, off the tape.
 ValuesAndIndices ordered(const Tensor& input, int64_t dim, int64_t count, bool descending) {
   const bool is_last = dim >= input.dim() - 1;
   const Tensor lines = is_last ? input : transpose(alias(input), dim, -1);
@@ -34,12 +34,18 @@ ValuesAndIndices ordered(const Tensor& input, int64_t dim, int64_t count, bool d
   const Shape kept = {folded[0], shape.empty() ? 1 : count};
   launch(primitives::kSort, {dense(lines, {folded[0], folded[1]})},
          {alias(result.values, kept), alias(result.indices, kept)}, {descending});
-  if (!is_last) {
-    for (Tensor* const part : {&result.values, &result.indices}) {
-      *part = alias(contiguous(transpose(*part, dim, -1)));
-    }
+  if (is_last) return result;
+  return {transpose(result.values, dim, -1), transpose(result.indices, dim, -1)};
+}
+
+/// The pair as tensors that are no views, and have this layout.
+ValuesAndIndices laid_out(ValuesAndIndices pair, const Layout& layout) {
+  for (Tensor* const part : {&pair.values, &pair.indices}) {
+    *part = same_strides(layout.shape, part->strides(), layout.strides)
+                ? alias(*part)
+                : copy_(allocate(layout, part->dtype(), part->device()), *part);
   }
-  return recorded(std::move(result), input, dim);
+  return pair;
 }
 
 int64_t length_along(const Tensor& input, int64_t dim) {
@@ -74,7 +80,8 @@ Tensor position_of_extreme(const Tensor& input, std::optional<int64_t> dim, bool
 ValuesAndIndices sort(const Tensor& input, int64_t dim, bool descending) {
   WHERRY_OP(sort, input, dim, descending);
   dim = wrap_dim(dim, input.dim());
-  return ordered(input, dim, length_along(input, dim), descending);
+  const ValuesAndIndices all = ordered(input, dim, length_along(input, dim), descending);
+  return recorded(laid_out(all, layout_like(input)), input, dim);
 }
 
 Tensor argsort(const Tensor& input, int64_t dim, bool descending) {
@@ -87,7 +94,8 @@ ValuesAndIndices topk(const Tensor& input, int64_t k, int64_t dim, bool largest)
   dim = wrap_dim(dim, input.dim());
   check(k >= 0 && k <= length_along(input, dim), "k is ", k, ", but dimension ", dim, " of shape ",
         input.shape(), " has ", length_along(input, dim), " elements");
-  return ordered(input, dim, k, largest);
+  const ValuesAndIndices top = ordered(input, dim, k, largest);
+  return recorded(laid_out(top, contiguous_layout(top.values.shape())), input, dim);
 }
 
 ValuesAndIndices max(const Tensor& input, int64_t dim, bool keepdim) {

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from op_table import FLOATS, B, K, M, N, Row, call, given, index, mask, real
+from op_table import FLOATS, B, Difference, K, M, N, Row, call, given, index, mask, real
 
 X = real(M, N)
 CUBE = real(B, M, N)
@@ -11,6 +11,22 @@ ALL_COLUMNS = index(N, below=N, distinct=True)
 ONE_COLUMN_EACH = index(M, 1, below=N)
 TOO_FAR = given([0, 1 << 32], "int64")
 NEGATIVE = given([0, -1], "int64")
+
+INDEX_LAYOUT = Difference(
+    "the dimensions of an index stay row-major in the result, whatever its own layout",
+    "strides",
+    lambda case: "transposed" in case.layout,
+)
+NOTHING_TO_FILL = Difference(
+    "a position in an empty dimension is an IndexError", "error", lambda case: case.sizes[M] == 0
+)
+NOWHERE_TO_ADD = Difference(
+    "a position in an empty dimension is refused", "error", lambda case: case.is_empty
+)
+ANY_LAYOUT = Difference(
+    "tensors of any layout are flattened", "error", lambda case: case.layout != "contiguous"
+)
+ROW_MAJOR = Difference("the coordinates are row-major", "strides")
 
 
 def read(name, key, *inputs):
@@ -34,9 +50,10 @@ def write(name, key, x, value, *inputs):
 
 def embedding(**options):
     def function(w, indices, weight):
+        weight = weight.reshape(1, 1) if weight.dim() == 0 else weight
         return w.nn.functional.embedding(indices, weight, **options)
 
-    return Row(f"embedding({options})", function, index(B, K, below=M), X, dtypes=FLOATS)
+    return Row(f"embedding({options})", function, index(B, K, below=3), real(3, N), dtypes=FLOATS)
 
 
 def renormed(w, indices, weight):
@@ -45,11 +62,13 @@ def renormed(w, indices, weight):
 
 
 BRACKETS = [
-    read("x[rows]", lambda i: i, X, index(B, K, below=M, low=-1)),
+    read("x[rows]", lambda i: i, X, index(B, K, below=M, low=-1)).but(differences=[INDEX_LAYOUT]),
     read("x[int32]", lambda i: i, X, index(K, below=M, dtype="int32")),
     read("x[:, columns]", lambda i: (slice(None), i), CUBE, ROWS_OF_X),
     read("x[rows, columns]", lambda *i: i, X, index(K, 1, below=M), index(B, below=N)),
-    read("x[i, :, j]", lambda i, j: (i, slice(None), j), CUBE, index(K, below=B), index(K, below=N)),
+    read(
+        "x[i, :, j]", lambda i, j: (i, slice(None), j), CUBE, index(K, below=B), index(K, below=N)
+    ),
     read("x[0, None, ..., j]", lambda j: (0, None, ..., j), CUBE, index(K, below=N)),
     read("x[list]", lambda: [0, -1, 0], X),
     read("x[array]", lambda: np.array([[0], [-1]]), X),
@@ -87,11 +106,13 @@ ROWS = [
     call("index_select", CUBE, 1, ROWS_OF_X),
     call("index_select", X, 0, index(K, below=M, dtype="int32")),
     call("index_select", X, -1, index(below=N)),
-    call("index_add", X, 0, ROWS_OF_X, real(K, N)),
-    call("index_add", X, 1, index(K, below=N), real(M, K), alpha=2),
+    call("index_add", X, 0, ROWS_OF_X, real(K, N)).but(differences=[NOWHERE_TO_ADD]),
+    call("index_add", X, 1, index(K, below=N), real(M, K), alpha=2).but(
+        differences=[NOWHERE_TO_ADD]
+    ),
     call("index_copy", X, 1, ALL_COLUMNS, X),
-    call("index_fill", X, 0, index(K, below=M, low=-1), 1),
-    call("index_fill", X, 0, ROWS_OF_X, real()),
+    call("index_fill", X, 0, index(K, below=M, low=-1), 1).but(differences=[NOTHING_TO_FILL]),
+    call("index_fill", X, 0, ROWS_OF_X, real()).but(differences=[NOTHING_TO_FILL]),
     call("gather", X, 1, index(M, K, below=N)),
     call("gather", CUBE, 0, index(K, M, 1, below=B)),
     call("scatter", X, 1, ONE_COLUMN_EACH, real(M, 1)),
@@ -99,17 +120,24 @@ ROWS = [
     call("scatter", X, -1, ONE_COLUMN_EACH, value=1),
     call("scatter_add", CUBE, 1, index(B, K, N, below=M), real(B, K, N)),
     call("take_along_dim", X, index(1, K, below=N), 1),
-    call("take_along_dim", X, index(B, K, below=N)),
+    call("take_along_dim", X, index(B, K, below=N)).but(differences=[ANY_LAYOUT]),
     call("masked_select", X, mask(N)),
-    call("nonzero", CUBE),
-    call("nonzero", X, as_tuple=True),
-    call("where", mask(M, N)),
+    call("nonzero", real(2, M, N)).but(differences=[ROW_MAJOR]),
+    call("nonzero", real(M, 2), as_tuple=True),
+    call("where", mask(M, 2)),
     call("nn.functional.one_hot", index(M, K, below=5)),
     call("nn.functional.one_hot", index(M, below=5), 7),
     embedding(),
     embedding(padding_idx=-1).but(slope=False),
     embedding(scale_grad_by_freq=True).but(slope=False),
-    Row("embedding with max_norm", renormed, ROWS_OF_X, X, dtypes=FLOATS, slope=False),
+    Row(
+        "embedding with max_norm",
+        renormed,
+        index(K, below=3),
+        real(3, N),
+        dtypes=FLOATS,
+        slope=False,
+    ),
     *(
         row.but(raises=IndexError)
         for row in (

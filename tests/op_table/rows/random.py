@@ -58,7 +58,7 @@ REFUSED = [
     call("randint", 3, 3, (2,)),
     call("randperm", -1),
     call("normal", X, -1.0).but(in_place=None),
-    call("bernoulli", given([0.5, 1.5])),
+    call("bernoulli", given([0.5, 1.5])).but(in_place=None),
     call("multinomial", WEIGHTS, 5),
     call("multinomial", WEIGHTS, 0),
     *(call("multinomial", given(x), 1) for x in ([0, 0], [1, -1], [1, float("nan")])),

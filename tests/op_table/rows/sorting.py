@@ -14,7 +14,7 @@ ROWS = [
     call("argsort", X, dim=0, descending=True, stable=True),
     call("topk", DISTINCT, 2).but(dtypes=WIDE_DTYPES),
     call("topk", DISTINCT, 3, 0, largest=False).but(dtypes=WIDE_DTYPES),
-    call("topk", X, 0),
+    call("topk", real(M, 2), 0),
     *(
         row
         for name in ("max", "min")
