@@ -1,6 +1,7 @@
 """Wherry: an eager autograd tensor library with PyTorch's API."""
 
 import importlib as _importlib
+import typing as _typing
 
 from wherry import _tensor as _tensor
 from wherry import autograd as autograd
@@ -17,11 +18,18 @@ from wherry.autograd._modes import set_grad_enabled as set_grad_enabled
 _LAZY_MODULES = ("nn", "optim")
 _LAZY_FUNCTIONS = {"load": "_serialization", "save": "_serialization"}
 
+# A type checker sees the lazy names, and no `__getattr__` that would make it accept any other.
+if _typing.TYPE_CHECKING:
+    from wherry import nn as nn
+    from wherry import optim as optim
+    from wherry._serialization import load as load
+    from wherry._serialization import save as save
+else:
 
-def __getattr__(name: str) -> object:
-    """Import a subpackage on first use, so that `import wherry` pays for none of them."""
-    if name in _LAZY_MODULES:
-        return _importlib.import_module(f"wherry.{name}")
-    if name in _LAZY_FUNCTIONS:
-        return getattr(_importlib.import_module(f"wherry.{_LAZY_FUNCTIONS[name]}"), name)
-    raise AttributeError(f"module 'wherry' has no attribute {name!r}")
+    def __getattr__(name: str) -> object:
+        """Import a subpackage on first use, so that `import wherry` pays for none of them."""
+        if name in _LAZY_MODULES:
+            return _importlib.import_module(f"wherry.{name}")
+        if name in _LAZY_FUNCTIONS:
+            return getattr(_importlib.import_module(f"wherry.{_LAZY_FUNCTIONS[name]}"), name)
+        raise AttributeError(f"module 'wherry' has no attribute {name!r}")
