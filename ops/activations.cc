@@ -110,7 +110,7 @@ Tensor hardswish(const Tensor& input) {
 Tensor logsigmoid(const Tensor& input) {
   WHERRY_OP(logsigmoid, input);
   // Below -40 the result is x to the last bit of a double, and above it exp(-x) fits a float.
-  return softplus(input, /*beta=*/-1, /*threshold=*/40);
+  return softplus(contiguous(input), /*beta=*/-1, /*threshold=*/40);
 }
 
 Tensor glu(const Tensor& input, int64_t dim) {

@@ -100,9 +100,10 @@ Tensor with_dense_rows(const Tensor& matrices) {
 /// of one projection can then be joined again with no copy.
 Tensor allocate_rows_like(const Tensor& model, int64_t width) {
   const Shape& strides = model.strides();
-  const bool repeats = std::find(strides.begin(), strides.end(), 0) != strides.end();
+  const bool has_order =
+      strides.back() == 1 && std::find(strides.begin(), strides.end(), 0) == strides.end();
   const Shape rows = model.shape().slice(0, 3);
-  Layout layout = repeats ? contiguous_layout(rows) : dense_layout(rows, strides.slice(0, 3));
+  Layout layout = has_order ? dense_layout(rows, strides.slice(0, 3)) : contiguous_layout(rows);
   for (int64_t& stride : layout.strides) stride *= width;
   layout.shape.push_back(width);
   layout.strides.push_back(1);

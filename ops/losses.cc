@@ -1,6 +1,7 @@
 #include "wherry/losses.h"
 
 #include "ops/op.h"
+#include "ops/picks.h"
 #include "ops/twin.h"
 #include "ops/widened.h"
 #include "wherry/softmax.h"
@@ -76,7 +77,8 @@ Tensor likelihood_loss(const Tensor& scores, const Tensor& targets, const Tensor
                        int64_t ignore_index, Reduce reduce, double smoothing = 0) {
   const Tensor is_counted = targets != ignore_index;
   const Tensor classes = where(is_counted, targets, 0);
-  Tensor gains = squeeze(scores.gather(1, unsqueeze(classes, 1)), 1);
+  const Tensor samples = arange(targets.numel(), targets.options());
+  Tensor gains = read_picks(scores, {Picks::Form::kSlices, 0, {samples, classes}});
   Tensor shares = is_counted;
   if (weight.defined()) {
     shares = where(is_counted, widened(weight).gather(0, classes), 0);
