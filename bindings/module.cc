@@ -25,4 +25,5 @@ PYBIND11_MODULE(_core, module) {
   bind_dlpack(module.ptr());
   bind_nn_ops(module.ptr());
   bind_nn_init(module.ptr());
+  bind_layer_call(module.ptr());
 }

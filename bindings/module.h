@@ -17,5 +17,6 @@ void bind_files(PyObject* module);
 void bind_dlpack(PyObject* module);
 void bind_nn_ops(PyObject* module);
 void bind_nn_init(PyObject* module);
+void bind_layer_call(PyObject* module);
 
 }  // namespace wherry::bindings

@@ -128,12 +128,14 @@ class _BackwardTaps:
     def __init__(self, layer: Layer) -> None:
         self._layer = layer
         self._hooks = dict(layer._hooks)
-        self._input_count = 0
+        self._blanks: list[Tensor | None] = []
         self._inputs_want_grad = False
         self._grad_output: Grads | None = None
 
     def tap_inputs(self, args: tuple[Any, ...]) -> tuple[Any, ...]:
-        self._input_count = len(args)
+        self._blanks = [
+            arg.new_zeros(()).expand(arg.shape) if isinstance(arg, Tensor) else None for arg in args
+        ]
         self._inputs_want_grad = any(map(_wants_grad, args))
         return _tapped(args, self._on_grad_input)
 
@@ -157,15 +159,27 @@ class _BackwardTaps:
     def _on_grad_output(self, grads: Grads) -> Grads:
         self._grad_output = grads = self._through("before_backward", grads)
         if not self._inputs_want_grad:
-            unwanted = self._on_grad_input((None,) * self._input_count)
+            unwanted = self._through("backward", (None,) * len(self._blanks), grads)
             if any(grad is not None for grad in unwanted):
                 raise RuntimeError("a backward hook gave a gradient, but no input requires one")
         return grads
 
     def _on_grad_input(self, grads: Grads) -> Grads:
         grad_output, self._grad_output = self._grad_output, None
-        # A pass for a higher derivative reaches the inputs without going through the outputs.
-        return grads if grad_output is None else self._through("backward", grads, grad_output)
+        if grad_output is None:  # A higher derivative reached the inputs but not the outputs.
+            return grads
+        pairs = zip(grads, self._blanks, strict=True)
+        filled = tuple(blank if grad is None else grad for grad, blank in pairs)
+        return self._through("backward", filled, grad_output)
+
+
+class ForwardSignature:
+    """Gives `inspect.signature` that of `forward` for a layer, and leaves its class alone."""
+
+    def __get__(self, layer: Layer | None, owner: type) -> Any:
+        import inspect
+
+        return None if layer is None else inspect.signature(layer.forward)
 
 
 # The errors that Wherry raises. The arguments of any other may be data, so it gets a note instead.
@@ -181,6 +195,11 @@ _ERRORS_WITH_MESSAGES = (
 
 def note_layer(layer: Layer, error: Exception) -> None:
     """Say on an error which layer it came from. Each layer that it leaves lengthens the path."""
+    try:
+        layer._check_initialised()
+    except AttributeError as cause:
+        error.args = cause.args
+        return
     state = vars(error)
     inner_id, path, kind, old_line = state.get("_layer_trail", (None, "", "", ""))
     step = next((name for name, other in layer.named_modules() if id(other) == inner_id), None)

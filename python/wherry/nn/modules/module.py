@@ -11,7 +11,14 @@ from wherry._core import Tensor
 from wherry._hooks import RemovableHandle
 from wherry.autograd import no_grad
 from wherry.nn.modules import _state
-from wherry.nn.modules._calls import Hook, Hooks, add_hook, call_with_hooks, note_layer
+from wherry.nn.modules._calls import (
+    ForwardSignature,
+    Hook,
+    Hooks,
+    add_hook,
+    call_with_hooks,
+    note_layer,
+)
 from wherry.nn.modules._members import Members, check_member, dotted
 from wherry.nn.parameter import Buffer, Parameter
 
@@ -27,7 +34,7 @@ def _missing_forward(self: Layer, *input: Any) -> Any:
     raise NotImplementedError(f"{type(self).__name__} defines no forward")
 
 
-class Layer:
+class Layer(_core.LayerCall):
     """Subclass this, assign parameters and other layers in `__init__`, and define `forward`."""
 
     forward: _Function = _missing_forward
@@ -47,16 +54,11 @@ class Layer:
         elif args or kwargs:
             raise TypeError(f"{type(self).__name__}() takes no arguments")
 
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        """Run `forward`, between any hooks."""
-        try:
-            if self._hooks:
-                return call_with_hooks(self, args, kwargs)
-            return self.forward(*args, **kwargs)
-        except Exception as error:
-            self._check_initialised()
-            note_layer(self, error)
-            raise
+    # Calling a layer runs `forward`. The base does that, and turns to these two when it must.
+    __call__: _Function
+    _call_with_hooks = call_with_hooks
+    _note_error = note_layer
+    __signature__ = ForwardSignature()
 
     # Members.
 
@@ -108,6 +110,7 @@ class Layer:
     register_module = add_module
 
     def __setattr__(self, name: str, value: Any) -> None:
+        kind: type[object]
         if isinstance(value, Parameter) or name in _names(self, "_parameter_names"):
             table, kind = "_parameter_names", Parameter
         elif isinstance(value, Layer) or name in _names(self, "_child_names"):
@@ -199,9 +202,9 @@ class Layer:
         for name, child in self._modules.present():
             yield from child.named_modules(memo, dotted(prefix, name), remove_duplicate)
 
-    def modules(self) -> Iterator[Layer]:
-        """This layer and all below it, each once."""
-        return (layer for _, layer in self.named_modules())
+    def modules(self, remove_duplicate: bool = True) -> Iterator[Layer]:
+        """This layer and all below it."""
+        return (layer for _, layer in self.named_modules(remove_duplicate=remove_duplicate))
 
     def _named_tensors(
         self, kind: str, prefix: str, recurse: bool, remove_duplicate: bool

@@ -1,0 +1,299 @@
+"""Layers, containers, hooks and initialisers against PyTorch."""
+
+import inspect
+import math
+from collections import OrderedDict
+
+import numpy as np
+import pytest
+import torch
+
+import wherry
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+LAYERS = [name for name in wherry.nn.modules.__all__ if name not in ("Layer", "Module")]
+
+
+def build(library, source):
+    return eval(source, {**vars(library), **vars(library.nn), "OrderedDict": OrderedDict})
+
+
+def plain(value):
+    """A value with the library's types taken out."""
+    if isinstance(value, (wherry.Tensor, torch.Tensor)):
+        return value.tolist()
+    if isinstance(value, (wherry.nn.Module, torch.nn.Module)):
+        return repr(value).replace("torch.", "wherry.").replace("Module(", "Layer(")
+    if isinstance(value, dict):
+        return plain(list(value.items()))
+    return [*map(plain, value)] if isinstance(value, (list, tuple)) else value
+
+
+def in_both(scenario):
+    """A test that the scenario, given each library, yields the same values."""
+
+    def test():
+        assert [*map(plain, scenario(wherry))] == [*map(plain, scenario(torch))]
+
+    return test
+
+
+def parameters_of(function):
+    parameters = inspect.signature(function).parameters.values()
+    return [(x.name, x.kind, x.default) for x in parameters]
+
+
+@pytest.mark.parametrize("name", LAYERS)
+def test_constructors_take_the_same_arguments(name):
+    theirs = parameters_of(getattr(torch.nn, name))
+    if name == "Hardtanh":
+        theirs = theirs[:-2]  # The outdated min_value and max_value.
+    assert parameters_of(getattr(wherry.nn, name)) == theirs
+
+
+@pytest.mark.parametrize("module", ["functional", "init"])
+def test_functions_take_the_same_arguments(module):
+    ours, theirs = getattr(wherry.nn, module), getattr(torch.nn, module)
+    for name in ours.__all__:
+        if inspect.isfunction(getattr(theirs, name)):
+            assert parameters_of(getattr(ours, name)) == parameters_of(getattr(theirs, name)), name
+
+
+def test_a_layer_has_the_same_methods():
+    def public(cls):
+        return {name for name, x in inspect.getmembers(cls, inspect.isfunction) if name[0] != "_"}
+
+    other_devices = {"ipu", "mtia", "xpu"}
+    absent = {"compile", "register_backward_hook", "share_memory"}
+    defined_by_users = {"get_extra_state", "set_extra_state"}
+    expected = public(torch.nn.Module) - other_devices - absent - defined_by_users
+    assert public(wherry.nn.Module) == expected
+    for name in expected - {"to", "state_dict"}:
+        ours, theirs = (getattr(x.nn.Module, name) for x in (wherry, torch))
+        assert parameters_of(ours) == parameters_of(theirs), name
+
+
+REALS = [np.random.default_rng(0).normal(0, 3, (3, 2, 4))]
+INDICES = [np.array([[0, 3, 3], [4, 1, 3]])]
+CLASSES = [REALS[0].reshape(6, 4), np.array([0, 1, 3, 2, 1, 1])]
+WEIGHT = "tensor([1, 2, 3, 4.0])"
+BARE = "ELU GELU GLU Hardsigmoid Hardswish Hardtanh LeakyReLU LogSigmoid LogSoftmax Mish ReLU ReLU6"
+BARE += " SELU SiLU Sigmoid Softmax Softplus Tanh Identity Flatten Sequential"
+CASES = {
+    **{f"{name}()": REALS for name in BARE.split()},
+    **{f"{name}(inplace=True)": REALS for name in ("ReLU", "ReLU6", "SELU", "SiLU", "Mish")},
+    "ELU(0.3, True)": REALS,
+    "GELU('tanh')": REALS,
+    "GLU(1)": REALS,
+    "Hardtanh(-2, 0.5, True)": REALS,
+    "LeakyReLU(0.2, True)": REALS,
+    "Softmax(1)": REALS,
+    "LogSoftmax(-1)": REALS,
+    "Softplus(2, 5)": REALS,
+    "Flatten(0, 1)": REALS,
+    "Unflatten(2, (2, 2))": REALS,
+    "Dropout(0.2).eval()": REALS,
+    "Dropout(1.0, True)": REALS,
+    "Linear(4, 5)": REALS,
+    "Linear(4, 5, bias=False)": REALS,
+    "LayerNorm(4)": REALS,
+    "LayerNorm([2, 4], 0.1, bias=False)": REALS,
+    "LayerNorm(4, elementwise_affine=False)": REALS,
+    "Embedding(5, 3)": INDICES,
+    "Embedding(5, 3, -1, 1.5, 1.0, True)": INDICES,
+    "Embedding.from_pretrained(ones(5, 2), freeze=False, padding_idx=3)": INDICES,
+    "Sequential(OrderedDict(a=Linear(4, 2), b=Sequential(Tanh(), LayerNorm(2))))": REALS,
+    "MSELoss()": [REALS[0], REALS[0] ** 2],
+    "MSELoss(reduce=False)": [REALS[0], REALS[0] ** 2],
+    "NLLLoss()": CLASSES,
+    f"NLLLoss({WEIGHT}, False, 1)": CLASSES,
+    "CrossEntropyLoss()": CLASSES,
+    f"CrossEntropyLoss({WEIGHT}, ignore_index=3, reduction='none', label_smoothing=0.1)": CLASSES,
+}
+
+
+@pytest.mark.parametrize("source", CASES)
+def test_layers_print_hold_and_compute_the_same(source):
+    ours, theirs = (build(library, source).double() for library in (wherry, torch))
+    assert repr(ours) == repr(theirs)
+    assert [*ours.state_dict()] == [*theirs.state_dict()]
+    for parameter in theirs.parameters():
+        torch.nn.init.normal_(parameter)
+    ours.load_state_dict({k: wherry.from_dlpack(v) for k, v in theirs.state_dict().items()})
+
+    def run(library, layer):
+        leaves = [library.tensor(x, requires_grad=x.dtype == float) for x in CASES[source]]
+        inputs = [x.clone() for x in leaves]
+        output = layer(*inputs)
+        output.sin().sum().backward()
+        grads = [x.grad for x in (*leaves, *layer.parameters()) if x.requires_grad]
+        return [x.detach().numpy() for x in (output, *inputs, *grads, *layer.parameters())]
+
+    # PyTorch rounds hardsigmoid's slope to float32.
+    tolerance = 1e-7 if source == "Hardsigmoid()" else 1e-10
+    for actual, expected in zip(run(wherry, ours), run(torch, theirs), strict=True):
+        np.testing.assert_allclose(actual, expected, rtol=tolerance, atol=1e-12, strict=True)
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "Linear(50, 400).weight",
+        "Linear(3, 20000).bias",
+        "Embedding(100, 200, padding_idx=0).weight",
+        "cat([*LayerNorm(10000).parameters()])",
+        "init.uniform_(empty(20000), -3, 1)",
+        "init.normal_(empty(20000), 1, 0.1)",
+        "init.trunc_normal_(empty(20000), 0.5, 2)",
+        "init.eye_(empty(100, 200))",
+        "init.xavier_uniform_(empty(20, 100, 10), 2)",
+        "init.xavier_normal_(empty(200, 100))",
+        "init.kaiming_uniform_(empty(20, 100, 10), a=5**0.5)",
+        "init.kaiming_normal_(empty(20, 100, 5, 2), mode='fan_out', nonlinearity='tanh')",
+    ],
+)
+def test_initial_values_have_the_same_distribution(source):
+    def samples(library):
+        library.manual_seed(0)
+        return np.sort(build(library, source).detach().numpy().ravel())
+
+    ours, theirs = samples(wherry), samples(torch)
+    points = np.concatenate([ours, theirs])
+    gap = np.abs(np.searchsorted(ours, points) - np.searchsorted(theirs, points)).max() / ours.size
+    # The two-sample Kolmogorov-Smirnov test, at a level of 0.001.
+    assert gap < 1.95 * math.sqrt(2 / ours.size)
+
+
+@pytest.mark.parametrize(
+    "name", ["linear", "conv2d", "sigmoid", "tanh", "relu", "leaky_relu", "selu"]
+)
+def test_gains_are_the_same(name):
+    for slope in (None, 0.2):
+        expected = torch.nn.init.calculate_gain(name, slope)
+        assert wherry.nn.init.calculate_gain(name, slope) == pytest.approx(expected, rel=1e-15)
+
+
+@in_both
+def test_walks(w):
+    model, shared = w.nn.Module(), w.nn.LayerNorm(1)
+    model.first, model.rest = shared, w.nn.Sequential(w.nn.LayerNorm(2), shared)
+    model.again, model.own = shared, w.nn.Parameter(w.ones(1))
+    model.add_module("absent", None)
+    shared.register_buffer("kept", w.zeros(1))
+    shared.passing = w.nn.Buffer(w.zeros(2), persistent=False)
+    visited = []
+    yield model.apply(visited.append), visited, list(model.named_children())
+    for once in (True, False):
+        yield list(model.named_modules(prefix="m", remove_duplicate=once))
+        yield list(model.named_parameters("m", remove_duplicate=once))
+        yield list(model.named_buffers(remove_duplicate=once))
+    yield list(model.parameters(recurse=False)), model.state_dict(prefix="m.")
+    model.set_submodule("rest.0", w.nn.ReLU())
+    yield model.get_submodule("rest"), model.get_buffer("first.kept"), model.get_parameter("own")
+
+
+@pytest.mark.parametrize("container", ["Sequential(*{})", "ModuleList({})"])
+def test_lists_of_layers(container):
+    def scenario(w):
+        layers = build(w, container.format("[ReLU(), ReLU(), LayerNorm(1), Tanh()]"))
+        yield layers, layers[-1], layers[1:3], len(layers), layers + layers
+        layers.insert(1, w.nn.LayerNorm(2))
+        layers[0] = w.nn.GELU()
+        layers += layers[:2]
+        yield layers.append(w.nn.ELU()), layers.state_dict()
+        del layers[1:3]
+        yield layers.pop(-2), layers, layers.state_dict()
+        if isinstance(layers, w.nn.Sequential):
+            yield 2 * layers
+            layers *= 2
+            yield layers
+
+    in_both(scenario)()
+
+
+@in_both
+def test_dict_of_layers(w):
+    layers = w.nn.ModuleDict({"b": w.nn.LayerNorm(1), "a": w.nn.ReLU()})
+    layers.update([("c", w.nn.Tanh()), ("b", w.nn.LayerNorm(2))])
+    yield layers, list(layers), list(layers.items()), "a" in layers, layers.b, layers.state_dict()
+    del layers["a"]
+    yield layers.pop("c"), len(layers), list(layers.values())
+    layers.clear()
+    yield layers
+
+
+@in_both
+def test_containers_of_parameters(w):
+    listed = w.nn.ParameterList([w.ones(2, 3), "text"]).append(w.nn.Parameter(w.zeros(1)))
+    listed[0] = w.ones(1, 2)
+    yield listed, list(listed), listed[1:], listed.state_dict()
+    keyed = w.nn.ParameterDict({"b": w.ones(1), "a": w.zeros(2), "c": None})
+    yield list(keyed.items()), keyed.state_dict(), keyed.get("z"), keyed.setdefault("d", w.ones(3))
+    yield keyed.pop("a"), keyed.popitem(), list(reversed(keyed)), keyed.state_dict()
+    yield (keyed | w.nn.ParameterDict({"e": w.ones(1)})).state_dict(), keyed.copy().state_dict()
+
+
+def product_layer(w):
+    class Product(w.nn.Module):
+        def forward(self, x, y, shift=0):
+            return x * y + shift, x + 1, "text"
+
+    return Product()
+
+
+@in_both
+def test_forward_hooks(w):
+    layer, seen = product_layer(w), []
+    layer.register_forward_pre_hook(lambda _, args: (args[0] + 1, args[1]))
+    first = layer.register_forward_pre_hook(
+        lambda _, args, kwargs: ((2 * args[0], args[1]), {"shift": 5}),
+        prepend=True,
+        with_kwargs=True,
+    )
+    layer.register_forward_hook(lambda _, args, output: output[0])
+    layer.register_forward_hook(lambda *all: seen.append(all), with_kwargs=True, always_call=True)
+    yield layer(1, 3), seen
+    first.remove()
+    with pytest.raises(TypeError):
+        layer(1, None)
+    yield layer(1, 3, shift=1), seen
+
+
+@in_both
+def test_backward_hooks(w):
+    layer, seen = product_layer(w), []
+    layer.register_full_backward_pre_hook(lambda _, grads: (2 * grads[0], *grads[1:]))
+    layer.register_full_backward_hook(lambda *all: seen.append(all))
+    x, y = w.tensor([2.0], requires_grad=True), w.tensor([3.0])
+    with layer.register_full_backward_hook(lambda _, grads, __: (grads[0] + 1, None)):
+        layer(x, y)[0].backward()
+    product, other, _ = layer(x, x)
+    (product + other).backward()
+    layer(y, y, shift=x)[0].backward()
+    yield seen, x.grad
+
+
+@in_both
+def test_state_dict_hooks_and_extra_state(w):
+    class Counting(w.nn.LayerNorm):
+        count = 0
+
+        def get_extra_state(self):
+            return self.count
+
+        def set_extra_state(self, state):
+            self.count = state
+
+    def rename(layer, state, prefix, *rest):
+        state[prefix + "weight"] = state.pop(prefix + "gamma")
+
+    model, seen = w.nn.Sequential(Counting(1)), []
+    model[0].register_state_dict_pre_hook(lambda *all: seen.append(all))
+    model[0].register_state_dict_post_hook(lambda _, state, prefix, __: seen.append([*state]))
+    model[0].register_load_state_dict_pre_hook(rename)
+    state = {"0.gamma": w.full((1,), 3.0), "0._extra_state": 7, "1.weight": w.ones(1)}
+    yield model.load_state_dict(state, strict=False), model.state_dict(), seen
+    del state["1.weight"]
+    model.register_load_state_dict_post_hook(lambda _, keys: keys.missing_keys.clear())
+    yield model.load_state_dict(state), state
