@@ -14,3 +14,8 @@ foreach(folder IN ITEMS tensor formulas cpu autograd ops nn optim io)
     add_test(NAME ${folder} COMMAND ${folder}_tests)
   endif()
 endforeach()
+
+# Prints what each C++ layer holds and computes, for tests/python/test_layer_twins.py to compare.
+add_executable(layer_twins nn/twins/layer_twins.cc)
+target_link_libraries(layer_twins PRIVATE wherry)
+target_compile_options(layer_twins PRIVATE -O0)

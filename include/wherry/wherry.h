@@ -14,7 +14,7 @@
 #include "wherry/index.h"
 #include "wherry/indexing.h"
 #include "wherry/losses.h"
-#include "wherry/nn/init.h"
+#include "wherry/nn.h"
 #include "wherry/normalization.h"
 #include "wherry/optim.h"
 #include "wherry/printing.h"

@@ -1,0 +1,9 @@
+// Layers, and their initial values.
+#pragma once
+
+#include "wherry/nn/activations.h"
+#include "wherry/nn/containers.h"
+#include "wherry/nn/init.h"
+#include "wherry/nn/layer.h"
+#include "wherry/nn/layers.h"
+#include "wherry/nn/losses.h"

@@ -1,0 +1,111 @@
+// The built-in layers, besides activations and losses. Each is named and initialised as in Python.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <utility>
+
+#include "wherry/nn/layer.h"
+
+namespace wherry::nn {
+
+/// Returns its input.
+struct Identity : Layer {
+  Tensor forward(const Tensor& input) override;
+};
+
+/// Merges a run of dimensions, by default all but the batch.
+struct Flatten : Layer {
+  explicit Flatten(std::int64_t start_dim = 1, std::int64_t end_dim = -1)
+      : start_dim(start_dim), end_dim(end_dim) {}
+  Tensor forward(const Tensor& input) override;
+
+  std::int64_t start_dim;
+  std::int64_t end_dim;
+};
+
+/// Splits one dimension into several.
+struct Unflatten : Layer {
+  Unflatten(std::int64_t dim, Shape unflattened_size)
+      : dim(dim), unflattened_size(std::move(unflattened_size)) {}
+  Tensor forward(const Tensor& input) override;
+
+  std::int64_t dim;
+  Shape unflattened_size;
+};
+
+struct LinearOptions {
+  bool bias = true;
+  std::optional<Device> device = {};
+  std::optional<Dtype> dtype = {};
+};
+
+/// `input @ weight.T + bias`, over the last dimension.
+struct Linear : Layer {
+  Linear(std::int64_t in_features, std::int64_t out_features, const LinearOptions& options = {});
+  /// Draws the parameters again, uniformly within `1 / sqrt(in_features)`.
+  void reset_parameters() const;
+  Tensor forward(const Tensor& input) override;
+
+  Tensor& weight;
+  Tensor& bias;  ///< Undefined if there is none.
+};
+
+struct EmbeddingOptions {
+  /// The vector at this index starts at zero and gets no gradient.
+  std::optional<std::int64_t> padding_idx = {};
+  /// Vectors that are read are first shortened, in place, to this `norm_type`-norm.
+  std::optional<double> max_norm = {};
+  double norm_type = 2;
+  /// Divides each vector's gradient by the number of times that it was read.
+  bool scale_grad_by_freq = false;
+  std::optional<Device> device = {};
+  std::optional<Dtype> dtype = {};
+};
+
+/// A learnt vector for each index.
+class Embedding : public Layer {
+ public:
+  Embedding(std::int64_t num_embeddings, std::int64_t embedding_dim,
+            const EmbeddingOptions& options = {});
+  /// Draws the vectors again, from the standard normal distribution.
+  void reset_parameters() const;
+  Tensor forward(const Tensor& input) override;
+
+  Tensor& weight;
+
+ private:
+  EmbeddingOptions options_;
+};
+
+struct LayerNormOptions {
+  double eps = 1e-5;
+  /// Without this there is neither a weight nor a bias.
+  bool elementwise_affine = true;
+  bool bias = true;
+  std::optional<Device> device = {};
+  std::optional<Dtype> dtype = {};
+};
+
+/// Gives the last dimensions mean 0 and variance 1, then a learnt scale and shift.
+struct LayerNorm : Layer {
+  explicit LayerNorm(const Shape& normalized_shape, const LayerNormOptions& options = {});
+  /// Sets the weight to ones and the bias to zeros.
+  void reset_parameters() const;
+  Tensor forward(const Tensor& input) override;
+
+  Shape normalized_shape;
+  double eps;
+  Tensor& weight;
+  Tensor& bias;
+};
+
+/// While training, zeroes each element with probability `p` and divides the others by 1 - p.
+struct Dropout : Layer {
+  explicit Dropout(double p = 0.5);
+  Tensor forward(const Tensor& input) override;
+
+  double p;
+};
+
+}  // namespace wherry::nn
