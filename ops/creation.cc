@@ -113,8 +113,7 @@ Tensor linspace(double start, double end, int64_t steps, TensorOptions options) 
   WHERRY_OP(linspace, start, end, steps, options);
   check(steps >= 0, "the number of steps is negative: ", steps);
   const Dtype dtype = options.dtype.value_or(get_default_dtype());
-  check(dtype != kBool, "the dtype cannot be bool");
-  if (!is_floating_point(dtype)) {
+  if (category(dtype) == category(kInt64)) {
     start = std::trunc(start);
     end = std::trunc(end);
   }

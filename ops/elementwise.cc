@@ -65,14 +65,22 @@ Tensor div_rounded(Output output, const Operand& input, const Operand& other,
   return output.of<formulas::TruncDivide>(input, other);
 }
 
+/// A formula that saves its result, standing in for one that does not. A recorded result is
+/// therefore handed on as a copy, which the caller may overwrite.
+template <class F>
+Tensor stand_in(Output output, const Tensor& input) {
+  return records({input}) ? output.of<formulas::Mul>(apply<F>(input), Scalar(1))
+                          : output.of<F>(input);
+}
+
 Tensor power(Output output, const Operand& base, const Operand& exponent) {
   if (exponent.is_tensor() || !base.is_tensor()) return output.of<formulas::Pow>(base, exponent);
   const auto number = exponent.scalar().to<double>();
   if (base.tensor().is_floating_point()) {
     if (number == 2) return output.of<formulas::Square>(base);
-    if (number == 0.5) return output.of<formulas::Sqrt>(base);
-    if (number == -0.5) return output.of<formulas::Rsqrt>(base);
-    if (number == -1) return output.of<formulas::Reciprocal>(base);
+    if (number == 0.5) return stand_in<formulas::Sqrt>(output, base.tensor());
+    if (number == -0.5) return stand_in<formulas::Rsqrt>(output, base.tensor());
+    if (number == -1) return stand_in<formulas::Reciprocal>(output, base.tensor());
   }
   check(number >= 0 || is_floating_point(result_type(base, exponent)),
         "an integer cannot be raised to the negative power ", exponent.scalar());

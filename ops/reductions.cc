@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "ops/op.h"
+#include "ops/widened.h"
 #include "wherry/rearranging.h"
 
 namespace wherry {
@@ -95,12 +96,6 @@ Tensor root(const Tensor& total, double p) {
   if (!records({total})) return pow(total, 1 / p);
   const Tensor is_zero = total == 0;
   return where(is_zero, pow(detach(total), 1 / p), pow(where(is_zero, 1, total), 1 / p));
-}
-
-/// Half types would overflow, or lose what the reduction is meant to find.
-Tensor widened(const Tensor& input) {
-  check_floating(input);
-  return to(input, wide(input.dtype()));
 }
 
 /// PyTorch keeps uint8, as if it were bool.

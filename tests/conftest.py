@@ -2,6 +2,9 @@
 
 import pytest
 
+import wherry
+from op_table.runner import Runner
+
 
 def pytest_addoption(parser):
     parser.addoption("--device", default="cpu", help="the device on which the op table runs")
@@ -9,9 +12,5 @@ def pytest_addoption(parser):
 
 @pytest.fixture(scope="session")
 def runner(request):
-    """Runs rows of the op table on Wherry, which `parity/conftest.py` must precede."""
-    from op_table.runner import Runner
-
-    import wherry
-
+    """Runs rows of the op table on Wherry."""
     return Runner(wherry, request.config.getoption("--device"))

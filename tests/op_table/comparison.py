@@ -51,7 +51,7 @@ def differences(actual, expected, case, properties=("dtype",), exact=None):
         if ours != theirs:
             yield name, f"{ours}, not {theirs}"
     if actual.backward_error and not expected.backward_error:
-        yield "gradients", f"backward raised {actual.backward_error!r}"
+        yield "backward", f"raised {actual.backward_error!r}"
     # A result is no more precise than the narrowest dtype that it has passed through.
     narrowest = max(TOLERANCES.get(x.dtype, 0) for x in (case, *expected.outputs))
     for aspect, part in (("values", "outputs"), ("gradients", "gradients")):

@@ -8,6 +8,12 @@ NOT_FINITE_GRADIENT = Difference(
     "gradients",
     lambda case: case.values not in ("ordinary", "ties"),
 )
+GRADIENT_AT_NAN = Difference(
+    "PyTorch's gradient at a NaN depends on whether its vector loop or the loop's tail reaches it.",
+    "gradients",
+    lambda case: case.values in ("nan", "edges"),
+    everywhere=False,
+)
 NO_DEGREES_OF_FREEDOM = Difference(
     "With a correction as large as the count the variance is not finite, and nor is its gradient. "
     "PyTorch's gradient is finite.",
@@ -29,6 +35,11 @@ REAL_RANGE_OF_INTEGERS = Difference(
     "integer. PyTorch truncates the bounds and the step first.",
     "shape values error",
     lambda case: "int" in case.dtype,
+)
+SAVES_THE_INPUT_ITSELF = Difference(
+    "Backward refuses to run once an input that it needs has been overwritten. PyTorch happens to "
+    "hold a temporary in that input's place.",
+    "backward",
 )
 NO_DIMS_MEANS_ALL = Difference(
     "An empty tuple of dimensions means all of them in every reduction. In PyTorch it means none "

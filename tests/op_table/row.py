@@ -14,12 +14,14 @@ class Difference:
     """A known departure from PyTorch. The parity suite fails if a row that lists it lacks it.
 
     `aspects` names what may differ, among "error", "shape", "dtype", "strides", "aliasing",
-    "requires_grad", "values" and "gradients". `when` picks the cases (see `cases.Case`).
+    "requires_grad", "values", "gradients" and "backward" (whether it raises). `when` picks the
+    cases (see `cases.Case`). One that is not `everywhere` shows on some processors only.
     """
 
     reason: str
     aspects: str
     when: Callable = lambda case: True
+    everywhere: bool = True
 
 
 class Row:

@@ -6,12 +6,12 @@ import operator
 import numpy as np
 import pytest
 import torch
+
+import wherry
 from op_table import DTYPES, Row, given
 from op_table.cases import Case
 from op_table.comparison import differences, report
 from op_table.runner import Runner
-
-import wherry
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 

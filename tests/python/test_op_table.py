@@ -4,12 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+
+import wherry
 from op_table import FLOATS, all_rows
 from op_table.cases import MEDIUM, ONES, Case, empty_cases, layout_cases, main_dtypes
 from op_table.comparison import differences, error_type, mismatch, report
+from op_table.forms import on_a_copy, overwriting, with_one_leaf
 from op_table.runner import cotangent, flattened
-
-import wherry
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
@@ -162,6 +163,31 @@ def test_fused_backward_matches_recorded_backward(runner, row):
         recorded = runner.run(row, case, create_graph=True)
         failures += compared(case, recorded, runner.run(row, case))
     report(failures)
+
+
+@each(DIFFERENTIABLE)
+def test_results_are_the_same_whichever_inputs_require_grad(runner, row):
+    case, leaves, failures = Case("float64"), leaves_of(row), []
+    for form in (row, on_a_copy(row)) if row.in_place else (row,):
+        whole = runner.run(form, case)
+        failures += compared(case, runner.run(form, case, grad=False), whole)
+        for position, gradient in zip(leaves, whole.gradients):
+            alone = runner.run(with_one_leaf(form, position), case)
+            failures += compared(case, alone, replace(whole, gradients=[gradient]))
+    report(failures)
+
+
+@each(DIFFERENTIABLE)
+def test_backward_after_a_write_is_right_or_refused(runner, row):
+    case = Case("float64")
+    expected = runner.run(row, case).gradients
+    for part in ("inputs", "outputs"):
+        outcome = runner.run(overwriting(row, part), case)
+        if outcome.backward_error:
+            assert "changed afterwards" in str(outcome.backward_error)
+        else:
+            assert len(outcome.gradients) == len(expected)
+            report(compared(case, outcome, replace(outcome, gradients=expected)))
 
 
 @each([row for row in VALID if row.in_place])

@@ -8,12 +8,12 @@ import sys
 from dataclasses import replace
 
 import pytest
+
+import wherry
 from op_table import all_rows
 from op_table.cases import SMALL, Case, main_dtypes
 from op_table.comparison import PROPERTIES, differences, report
 from op_table.snapshot import snapshot
-
-import wherry
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 

@@ -1,6 +1,7 @@
 """The activations that are one formula of each element."""
 
 from op_table import M, N, call, real
+from op_table.differences import GRADIENT_AT_NAN
 
 X = real(M, N, low=-4, high=4)
 
@@ -8,6 +9,8 @@ X = real(M, N, low=-4, high=4)
 def activation(name, *arguments, in_place=False, **keywords):
     path = f"nn.functional.{name}"
     row = call(path, X, *arguments, **keywords)
+    if name in ("elu", "hardtanh"):
+        row.differences = [GRADIENT_AT_NAN]
     if in_place:
         row.in_place = call(path, X, *arguments, inplace=True, **keywords).function
     return row

@@ -5,6 +5,7 @@ from op_table.differences import (
     NOT_FINITE_GRADIENT,
     ORDER_OF_A_CONVERTED_OPERAND,
     OVERWRITTEN_BY_TRUTH,
+    SAVES_THE_INPUT_ITSELF,
 )
 
 X = real(M, N)
@@ -46,7 +47,7 @@ ROWS = [
     *(call(name, X, real(N), alpha=alpha) for name in ("add", "sub") for alpha in (1, 3, -0.5)),
     Row("x * x", lambda w, x: x * x, X, in_place=lambda w, x: x.mul_(x)),
     Row("2 - x", lambda w, x: 2 - x, X),
-    Row("2 / x", lambda w, x: 2 / x, POSITIVE),
+    Row("2 / x", lambda w, x: 2 / x, POSITIVE, differences=[SAVES_THE_INPUT_ITSELF]),
     Row("2.5 ** x", lambda w, x: 2.5**x, X),
     Row("7 % x", lambda w, x: 7 % x, POSITIVE),
     call("pow", POSITIVE, X),

@@ -1,7 +1,7 @@
 """Products of matrices and vectors."""
 
 from op_table import B, K, M, N, call, real
-from op_table.differences import REFUSAL_OF_0_DIM
+from op_table.differences import REFUSAL_OF_0_DIM, SAVES_THE_INPUT_ITSELF
 
 MATMUL_SHAPES = (
     ((K,), (K,)),
@@ -13,7 +13,6 @@ MATMUL_SHAPES = (
     ((B, M, K), (K, N)),
     ((M, K), (B, K, N)),
     ((B, M, K), (B, K, N)),
-    ((B, 1, M, K), (3, K, N)),
 )
 
 FACTORS = ({}, {"beta": 2, "alpha": 3}, {"beta": 0})
@@ -38,6 +37,7 @@ WRONG = [
 
 ROWS = [
     *(call("matmul", real(*left), real(*right)) for left, right in MATMUL_SHAPES),
+    call("matmul", real(B, 1, M, K), real(3, K, N)).but(differences=[SAVES_THE_INPUT_ITSELF]),
     call("mm", real(M, K), real(K, N)),
     call("bmm", real(B, M, K), real(B, K, N)),
     call("mv", real(M, N), real(N)).but(differences=[REFUSAL_OF_0_DIM]),
