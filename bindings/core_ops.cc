@@ -99,8 +99,8 @@ void bind_shapes(PyObject* module) {
       {kFunction, "stack(tensors, dim=0)", "Joins tensors along a new dimension."},
       {kBoth, "flip(input, *dims)", "A copy, reversed along these dimensions."},
       {kMethod, "repeat(input, *repeats)", "A copy, tiled along each dimension."},
-      {kBoth, "tril(input, diagonal=0)", "A copy with zeros above a diagonal."},
-      {kBoth, "triu(input, diagonal=0)", "A copy with zeros below a diagonal."},
+      {kAll, "tril(input, diagonal=0)", "A copy with zeros above a diagonal."},
+      {kAll, "triu(input, diagonal=0)", "A copy with zeros below a diagonal."},
   });
 }
 

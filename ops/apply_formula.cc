@@ -154,9 +154,16 @@ struct Derivative {
     for (int i = 0; i < op->arity; ++i) {
       if (!has(reads, nth(i)) && !(i == 0 && has(reads, Saves::kOutput))) continue;
       values[i] = numbers[i] ? full({}, rounded(*numbers[i], compute_dtype), {compute_dtype})
-                             : pass.saved(i);
+                             : promoted(pass.saved(i), pass.grad().dtype());
     }
     return values;
+  }
+
+  /// A derivative may work on one operand alone, which must not wrap or round where forward did
+  /// not.
+  Tensor promoted(const Tensor& operand, Dtype result_dtype) const {
+    if (operand.dtype() == result_dtype || operand.dtype() == kBool) return operand;
+    return to(operand, promote_types(operand.dtype(), compute_dtype));
   }
 
   Tensor fused(Backward& pass) const {

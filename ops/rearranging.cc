@@ -35,6 +35,10 @@ Tensor lower_mask(const Tensor& input, int64_t diagonal) {
          diagonal;
 }
 
+Tensor strictly_lower_mask(const Tensor& input, int64_t diagonal) {
+  return lower_mask(input, std::max(diagonal, INT64_MIN + 1) - 1);
+}
+
 }  // namespace
 
 Tensor cat(const std::vector<Tensor>& tensors, int64_t dim) {
@@ -131,12 +135,22 @@ Tensor repeat(const Tensor& input, const Shape& repeats) {
 
 Tensor tril(const Tensor& input, int64_t diagonal) {
   WHERRY_OP(tril, input, diagonal);
-  return contiguous(where(lower_mask(input, diagonal), input, false));
+  return masked_fill(input, ~lower_mask(input, diagonal), 0);
+}
+
+Tensor tril_(const Tensor& input, int64_t diagonal) {
+  WHERRY_OP(tril_, input, diagonal);
+  return masked_fill_(input, ~lower_mask(input, diagonal), 0);
 }
 
 Tensor triu(const Tensor& input, int64_t diagonal) {
   WHERRY_OP(triu, input, diagonal);
-  return contiguous(where(lower_mask(input, std::max(diagonal, INT64_MIN + 1) - 1), false, input));
+  return masked_fill(input, strictly_lower_mask(input, diagonal), 0);
+}
+
+Tensor triu_(const Tensor& input, int64_t diagonal) {
+  WHERRY_OP(triu_, input, diagonal);
+  return masked_fill_(input, strictly_lower_mask(input, diagonal), 0);
 }
 
 Tensor Tensor::flip(const Dims& dims) const { return wherry::flip(*this, dims); }

@@ -21,6 +21,8 @@ Tensor repeat(const Tensor& input, const Shape& repeats);
 
 /// Zeroes what lies above, or below, a diagonal of the last two dimensions.
 Tensor tril(const Tensor& input, std::int64_t diagonal = 0);
+Tensor tril_(const Tensor& input, std::int64_t diagonal = 0);
 Tensor triu(const Tensor& input, std::int64_t diagonal = 0);
+Tensor triu_(const Tensor& input, std::int64_t diagonal = 0);
 
 }  // namespace wherry

@@ -84,6 +84,20 @@ def test_mixed_operands(runner, name):
     report(failures)
 
 
+@pytest.mark.parametrize("name", ["atan2", "div", "mul", "pow", "remainder"])
+@pytest.mark.parametrize("dtype", ["uint8", "int64", "float16"])
+def test_gradients_do_not_wrap_or_round_in_a_narrower_operand(runner, name, dtype):
+    """PyTorch's do in places, so it is given both operands in float64."""
+
+    def both_ways(w, x, narrow):
+        return getattr(w, name)(x, narrow), getattr(w, name)(narrow, x)
+
+    row = Row(name, both_ways, given([0.75, 1.25]), given([200, 17], dtype, grad=False))
+    case = Case("float64")
+    exact = ORACLE.run(row.but(inputs=[row.inputs[0], given([200, 17], grad=False)]), case)
+    assert list(differences(runner.run(row, case), exact, case)) == []
+
+
 def test_promote_types():
     for names in itertools.product(DTYPES, repeat=2):
         ours, theirs = (w.promote_types(*(getattr(w, x) for x in names)) for w in (wherry, torch))

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import wherry
-from op_table import FLOATS, all_rows
+from op_table import FLOATS, M, N, Row, all_rows, real
 from op_table.cases import MEDIUM, ONES, Case, empty_cases, layout_cases, main_dtypes
 from op_table.comparison import differences, error_type, mismatch, report
 from op_table.forms import on_a_copy, overwriting, with_one_leaf
@@ -133,6 +133,12 @@ def check_slopes(runner, row):
         rise = weighted_sum(position, STEP * direction) - weighted_sum(position, -STEP * direction)
         slope = pytest.approx(rise / (2 * STEP), rel=SLOPE_TOLERANCE, abs=SLOPE_TOLERANCE)
         assert np.sum(gradient.values * direction) == slope, f"input {position}"
+
+
+def test_finite_differences_notice_a_gradient_that_is_slightly_wrong(runner):
+    row = Row("nearly x", lambda w, x: x + 1e-4 * x.detach(), real(M, N))
+    with pytest.raises(AssertionError, match="input 0"):
+        check_slopes(runner, row)
 
 
 @each([row for row in DIFFERENTIABLE if row.slope])
