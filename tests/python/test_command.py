@@ -4,6 +4,7 @@ import codecs
 import math
 import os
 import re
+import shlex
 import signal
 import subprocess
 import sys
@@ -182,6 +183,14 @@ def test_a_closed_pipe_ends_quietly_and_keeps_the_model():
     assert process.returncode == 141
     assert "Error" not in errors
     assert wherry.load("model.safetensors")["sizes"]["vocabulary"] == len(set(TEXT))
+
+
+@pytest.mark.parametrize(("redirection", "status"), [(">&-", 0), ("2>&-", 0), (">/dev/full", 1)])
+def test_output_that_goes_nowhere_gives_no_traceback(redirection, status):
+    line = f"{shlex.join(COMMAND)} demo text.txt --steps 1 {redirection}"
+    result = subprocess.run(line, shell=True, capture_output=True, encoding="utf-8", check=False)
+    assert result.returncode == status
+    assert "Error" not in result.stderr
 
 
 def test_chart_of_a_falling_series():

@@ -70,8 +70,18 @@ def _run(arguments: Sequence[str]) -> None:
         parser.print_help()
 
 
+def _discard_output() -> None:
+    """Python flushes both streams once more as it exits, and would report the failure again."""
+    for stream in sys.stdout, sys.stderr:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
 def main() -> int:
     """Run the command line, and return the exit status."""
+    # A stream that the shell closed is None.
+    for name in "stdout", "stderr":
+        if getattr(sys, name) is None:
+            setattr(sys, name, Path(os.devnull).open("w", encoding="utf-8"))  # noqa: SIM115
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace", line_buffering=True)
     try:
@@ -83,8 +93,10 @@ def main() -> int:
         print("wherry: interrupted", file=sys.stderr)
         return 128 + signal.SIGINT
     except BrokenPipeError:
-        # Python flushes both streams once more as it exits.
-        for stream in sys.stdout, sys.stderr:
-            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        _discard_output()
         return 128 + signal.SIGPIPE
+    except OSError as error:
+        print(f"wherry: {error}", file=sys.stderr, flush=True)
+        _discard_output()
+        return 1
     return 0

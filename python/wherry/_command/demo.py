@@ -141,10 +141,7 @@ def run(options: argparse.Namespace) -> None:
     losses = _train(model, tokens, options.steps)
 
     # Before anything more is printed, so that a closed pipe cannot cost the model.
-    try:
-        wherry.save({"model": model.state_dict(), "alphabet": alphabet, "sizes": sizes}, checkpoint)
-    except OSError as error:
-        raise CommandError(str(error)) from error
+    wherry.save({"model": model.state_dict(), "alphabet": alphabet, "sizes": sizes}, checkpoint)
 
     recent = losses[-max(len(losses) // 50, 1) :]
     print(f"\nLoss: {losses[0]:.3f} at first, {sum(recent) / len(recent):.3f} at last\n")
