@@ -76,7 +76,7 @@ void train(Gpt& model, const Tensor& tokens, int steps) {
   }
 }
 
-void write(Gpt& model, Tensor window) {
+void generate(Gpt& model, Tensor window) {
   const torch::NoGradGuard no_grad;
   for (int i = 0; i < 200; ++i) {
     const Tensor next = multinomial(model.forward(window.unsqueeze(0))[0][-1].softmax(0), 1);
@@ -99,5 +99,5 @@ int main(int argc, char** argv) {
   const auto model = std::make_shared<Gpt>();
   train(*model, tokens, argc > 2 ? std::stoi(argv[2]) : 1000);
   torch::save(model, "gpt.pt");
-  write(*model, tokens.slice(0, 0, kContext));
+  generate(*model, tokens.slice(0, 0, kContext));
 }
