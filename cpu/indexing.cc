@@ -1,7 +1,7 @@
 // Kernels that read or write elements at positions that other tensors hold.
 //
-// All four first turn their indices into checked offsets, and then do the same walk: each element
-// of a plain operand is paired with the element of a table that lies its offset further on.
+// All four do the same walk: each element of a plain operand is paired with the element of a table
+// that lies as many steps further on as its position says.
 #include <algorithm>
 #include <cinttypes>
 #include <cstring>
@@ -55,17 +55,25 @@ class View {
   WherryTensor tensor_;
 };
 
+/// How far a step goes, and how many there are.
+struct Steps {
+  int64_t stride;
+  std::uint64_t count;
+};
+
+using TileMover = void (*)(const Iterator::Tile&, Steps);
+
 /// The operands of the walk, all of one rank. The table has size 1 along `axis`.
 struct Pairing {
   View plain;
   View table;
-  View offsets;
+  View positions;
   int axis;
+  Steps steps;
 
-  template <class Visit>
-  void for_each_tile(int64_t grain, const Visit& visit) {
-    const Operand operands[] = {plain.operand(), table.operand(), offsets.operand()};
-    Iterator(operands).for_each_tile(grain, visit);
+  void walk(int64_t grain, TileMover move) {
+    const Operand operands[] = {plain.operand(), table.operand(), positions.operand()};
+    Iterator(operands).for_each_tile(grain, [&](const Iterator::Tile& tile) { move(tile, steps); });
   }
 };
 
@@ -73,7 +81,15 @@ struct Pairing {
   fail(status, "index %" PRId64 " is out of range for a dimension of size %" PRId64, index, size);
 }
 
-/// Pairs for `take` and `put`. Each offset leads to a whole slice of the table.
+/// As in PyTorch, a bad index of `gather` or `scatter` is a plain failure.
+int64_t checked(int64_t position, Steps steps) {
+  if (static_cast<std::uint64_t>(position) >= steps.count) {
+    fail_index(kWherryFailed, position, static_cast<int64_t>(steps.count));
+  }
+  return position * steps.stride;
+}
+
+/// Pairs for `take` and `put`, whose indices become checked offsets of whole slices of the table.
 Pairing pair_slices(Call call, Operand plain, Operand table, int64_t* offsets) {
   const int indexed = call.input_count() - 1;
   const int64_t count = plain.size(0);
@@ -90,50 +106,41 @@ Pairing pair_slices(Call call, Operand plain, Operand table, int64_t* offsets) {
       }
     });
   }
-  Pairing pairing = {View(plain), {table.data(), table.dtype()}, {offsets, kWherryInt64}, 0};
+  Pairing pairing = {
+      View(plain), {table.data(), table.dtype()}, {offsets, kWherryInt64}, 0, {1, UINT64_MAX}};
   pairing.table.add(1, 0);
-  pairing.offsets.add(count, 1);
+  pairing.positions.add(count, 1);
   for (int axis = indexed; axis < table.rank(); ++axis) {
     pairing.table.add(table.size(axis), table.stride(axis));
-    pairing.offsets.add(1, 0);
+    pairing.positions.add(1, 0);
   }
   return pairing;
 }
 
-/// An index that is expanded along an axis needs only one offset there.
-int64_t distinct_size(Operand index, int axis) {
-  return index.stride(axis) == 0 ? 1 : index.size(axis);
-}
-
-int64_t distinct_count(Operand index) {
-  int64_t count = 1;
-  for (int axis = 0; axis < index.rank(); ++axis) count *= distinct_size(index, axis);
-  return count;
-}
-
-/// Pairs for `gather` and `scatter`. As in PyTorch, their bad index is a plain failure.
-Pairing pair_elements(Operand plain, Operand table, Operand index, int dim, int64_t* offsets) {
-  Pairing pairing = {View(plain), {table.data(), table.dtype()}, {offsets, kWherryInt64}, dim};
-  int64_t later = distinct_count(index);
+/// Pairs for `gather` and `scatter`, whose indices the walk checks as it goes.
+Pairing pair_elements(Operand plain, Operand table, Operand index, int dim) {
+  const Steps steps = {table.stride(dim), static_cast<std::uint64_t>(table.size(dim))};
+  Pairing pairing = {View(plain), {table.data(), table.dtype()}, View(index), dim, steps};
   for (int axis = 0; axis < index.rank(); ++axis) {
     pairing.table.add(axis == dim ? 1 : index.size(axis), table.stride(axis));
-    pairing.offsets.add(distinct_size(index, axis), later /= distinct_size(index, axis));
   }
-  const int64_t size = table.size(dim);
-  const int64_t stride = table.stride(dim);
-  const Operand operands[] = {pairing.offsets.operand(), index};
-  Iterator(operands).for_each_tile(2 * kGrain, [size, stride](const Iterator::Tile tile) {
+  return pairing;
+}
+
+void check_all(Operand index, Steps steps) {
+  View distinct(index);
+  for (int axis = 0; axis < index.rank(); ++axis) {
+    if (index.stride(axis) == 0) distinct.narrow(axis, 0, 1);
+  }
+  const Operand operand = distinct.operand();
+  Iterator({&operand, 1}).for_each_tile(2 * kGrain, [steps](const Iterator::Tile& tile) {
+    const Plane plane = tile.planes[0];
     for (int64_t row = 0; row < tile.rows; ++row) {
-      auto* const to = reinterpret_cast<int64_t*>(tile.planes[0].row(row));
-      const auto* const from = reinterpret_cast<const int64_t*>(tile.planes[1].row(row));
-      for (int64_t column = 0; column < tile.columns; ++column) {
-        const int64_t position = from[column * tile.planes[1].column_stride];
-        if (position < 0 || position >= size) fail_index(kWherryFailed, position, size);
-        to[column * tile.planes[0].column_stride] = position * stride;
-      }
+      const auto* const positions = reinterpret_cast<const int64_t*>(plane.row(row));
+#pragma GCC unroll 4
+      for (int64_t i = 0; i < tile.columns; ++i) checked(positions[i * plane.column_stride], steps);
     }
   });
-  return pairing;
 }
 
 // What is done with each pair of elements, and with `count` adjacent pairs.
@@ -171,37 +178,42 @@ struct Add {
   }
 };
 
-using TileMover = void (*)(const Iterator::Tile&);
-
 template <template <class> class Move, class T>
-void move_tile(const Iterator::Tile& tile) {
+void move_tile(const Iterator::Tile& tile, Steps steps) {
   const int64_t columns = tile.columns;
   const int64_t plain_step = tile.planes[0].column_stride;
   const int64_t table_step = tile.planes[1].column_stride;
-  const int64_t offset_step = tile.planes[2].column_stride;
-  const bool are_runs = plain_step == 1 && table_step == 1 && offset_step == 0 && columns >= 8;
+  const int64_t position_step = tile.planes[2].column_stride;
+  const bool are_runs = plain_step == 1 && table_step == 1 && position_step == 0 && columns >= 8;
+  const bool are_lookups = plain_step == 1 && table_step == 0 && position_step == 1;
   for (int64_t row = 0; row < tile.rows; ++row) {
     T* const plain = reinterpret_cast<T*>(tile.planes[0].data) + row * tile.planes[0].row_stride;
     T* const table = reinterpret_cast<T*>(tile.planes[1].data) + row * tile.planes[1].row_stride;
-    const auto* const offsets = reinterpret_cast<const int64_t*>(tile.planes[2].row(row));
+    const auto* const positions = reinterpret_cast<const int64_t*>(tile.planes[2].row(row));
     if (are_runs) {
-      Move<T>::run(plain, table + *offsets, columns);
-      continue;
-    }
-    for (int64_t i = 0; i < columns; ++i) {
-      Move<T>::one(plain[i * plain_step], table[i * table_step + offsets[i * offset_step]]);
+      Move<T>::run(plain, table + checked(*positions, steps), columns);
+    } else if (are_lookups) {
+#pragma GCC unroll 4
+      for (int64_t i = 0; i < columns; ++i) {
+        Move<T>::one(plain[i], table[checked(positions[i], steps)]);
+      }
+    } else {
+      for (int64_t i = 0; i < columns; ++i) {
+        const int64_t offset = checked(positions[i * position_step], steps);
+        Move<T>::one(plain[i * plain_step], table[i * table_step + offset]);
+      }
     }
   }
 }
 
 void read(Pairing&& pairing, WherryDtype dtype) {
-  pairing.for_each_tile(
-      kGrain, switch_size(dtype, []<class T>() -> TileMover { return move_tile<Read, T>; }));
+  pairing.walk(kGrain,
+               switch_size(dtype, []<class T>() -> TileMover { return move_tile<Read, T>; }));
 }
 
 /// Pairs that share an element of the table differ only along the indexed axis. So threads divide
 /// another axis, and each walks its share alone, which the iterator does in rising order.
-void write(Pairing&& pairing, WherryDtype dtype, bool accumulates) {
+void write(Pairing& pairing, WherryDtype dtype, bool accumulates) {
   const TileMover move =
       accumulates ? switch_dtype(dtype, []<class T>() -> TileMover { return move_tile<Add, T>; })
                   : switch_size(dtype, []<class T>() -> TileMover { return move_tile<Write, T>; });
@@ -213,17 +225,17 @@ void write(Pairing&& pairing, WherryDtype dtype, bool accumulates) {
     const int64_t span = (table.size(axis) - 1) * table.stride(axis);
     if (span > widest) std::tie(shared, widest) = std::pair(axis, span);
   }
-  if (widest == 0 || count < 2 * kGrain) return pairing.for_each_tile(count, move);
+  if (widest == 0 || count < 2 * kGrain) return pairing.walk(count, move);
 
   constexpr int64_t kLeastSpan = 64;  // Threads whose shares are narrower fight over cache lines.
   const int64_t size = table.size(shared);
   const int64_t grain = std::max(kGrain / (count / size) + 1, kLeastSpan / table.stride(shared));
   parallel_for(size, grain, [&](int64_t begin, int64_t end) {
     Pairing share = pairing;
-    for (View* const view : {&share.plain, &share.table, &share.offsets}) {
+    for (View* const view : {&share.plain, &share.table, &share.positions}) {
       view->narrow(shared, begin, end);
     }
-    share.for_each_tile(count, move);
+    share.walk(count, move);
   });
 }
 
@@ -237,25 +249,22 @@ void put(Call call) {
   const Operand values = call.input(0);
   if (values.count() == 0) return;
   const Scratch<int64_t> offsets(values.size(0));
-  write(pair_slices(call, values, call.output(), offsets.data()), values.dtype(),
-        call.integer(1) != 0);
+  Pairing pairing = pair_slices(call, values, call.output(), offsets.data());
+  write(pairing, values.dtype(), call.integer(1) != 0);
 }
 
 void gather(Call call) {
-  const Operand index = call.input(1);
   const auto dim = static_cast<int>(call.integer(0));
-  const Scratch<int64_t> offsets(distinct_count(index));
-  read(pair_elements(call.output(), call.input(0), index, dim, offsets.data()),
-       call.output().dtype());
+  read(pair_elements(call.output(), call.input(0), call.input(1), dim), call.output().dtype());
 }
 
 void scatter(Call call) {
   const Operand index = call.input(0);
   if (index.count() == 0) return;
   const auto dim = static_cast<int>(call.integer(0));
-  const Scratch<int64_t> offsets(distinct_count(index));
-  write(pair_elements(call.input(1), call.output(), index, dim, offsets.data()),
-        call.output().dtype(), call.integer(1) != 0);
+  Pairing pairing = pair_elements(call.input(1), call.output(), index, dim);
+  check_all(index, pairing.steps);
+  write(pairing, call.output().dtype(), call.integer(1) != 0);
 }
 
 void nonzero(Call call) {

@@ -13,6 +13,18 @@
 namespace wherry::cpu {
 namespace {
 
+/// The compiler vectorises only a loop of known length.
+constexpr int64_t kBlock = 16;
+
+/// Lets a search pass over a block with a few vector instructions and one branch.
+template <class Predicate>
+[[gnu::always_inline]] inline bool any_in_block(const Predicate& holds) {
+  int any = 0;
+#pragma GCC unroll 4
+  for (int64_t i = 0; i < kBlock; ++i) any |= -int{holds(i)};
+  return any != 0;
+}
+
 /// An unsigned integer that orders as the value does, with NaN last and both zeros alike.
 template <class Key, class T>
 Key key_of(T element) {
@@ -61,8 +73,8 @@ class RowSorter {
   bool selects() const { return capacity() < size_; }
   Item item(int64_t i) const { return Item{keys_[i]} << kKeyBits | static_cast<Key>(i); }
 
-  /// Puts the smallest items first. A key that is no smaller than the largest of the best so far
-  /// costs one comparison, and soon nearly all are.
+  /// Puts the smallest items first. Only a key below the largest of the best so far is looked at
+  /// twice, and soon hardly any is.
   void select() {
     Item* const items = items_.data();
     const auto keep_best = [&](int64_t count) {
@@ -73,18 +85,30 @@ class RowSorter {
     Key bound = keep_best(capacity());
     int64_t count = kept_;
     const Key* const keys = keys_.data();
-    for (int64_t i = capacity(), size = size_; i < size; ++i) {
-      if (keys[i] >= bound) [[likely]] {
+    for (int64_t first = capacity(), size = size_; first < size; first += kBlock) {
+      if (first + kBlock <= size &&
+          !any_in_block([&](int64_t i) { return keys[first + i] < bound; }))
         continue;
+      for (int64_t i = first; i < std::min(first + kBlock, size); ++i) {
+        items[count] = item(i);
+        count += keys[i] < bound;
+        if (count == capacity()) bound = keep_best(std::exchange(count, kept_));
       }
-      items[count++] = item(i);
-      if (count == capacity()) bound = keep_best(std::exchange(count, kept_));
     }
     keep_best(count);
   }
 
   /// Returns where the sorted items are: in place, or in as many spare ones after them.
   Item* sort(Item* items, int64_t count) const {
+    Item* spare = items + count;
+    if (count <= 2 * kBlock) {  // Counting the smaller items takes no branch that could mispredict.
+      for (int64_t i = 0; i < count; ++i) {
+        int64_t rank = 0;
+        for (int64_t j = 0; j < count; ++j) rank += items[j] < items[i];
+        spare[rank] = items[i];
+      }
+      return spare;
+    }
     // A radix sort looks at the keys alone, so it needs items that are still in order of position.
     if (selects() || count < 12 * int64_t{sizeof(Key)}) {
       std::sort(items, items + count);
@@ -98,7 +122,6 @@ class RowSorter {
 #pragma GCC unroll 8
       for (size_t place = 0; place < sizeof(Key); ++place) ++starts[place][digit(items[i], place)];
     }
-    Item* spare = items + count;
     for (size_t place = 0; place < sizeof(Key); ++place) {
       std::array<Key, 256>& start = starts[place];
       if (start[digit(items[0], place)] == static_cast<Key>(count)) continue;
@@ -117,7 +140,6 @@ class RowSorter {
 
 template <class Key, class T>
 void fill_keys(const T* __restrict from, Key* __restrict keys, int64_t count, Key flips) {
-  constexpr int64_t kBlock = 16;  // The compiler vectorises only a loop of known length.
   int64_t done = 0;
   for (; done + kBlock <= count; done += kBlock) {
     for (int64_t i = 0; i < kBlock; ++i) keys[done + i] = key_of<Key>(from[done + i]) ^ flips;
@@ -157,19 +179,35 @@ void sort(Call call) {
   is_narrow ? sort_rows<std::uint32_t>(call) : sort_rows<std::uint64_t>(call);
 }
 
-/// Whether `value` takes the place of the first extreme so far.
+/// False if either is NaN.
 template <bool IsLargest, class W>
-bool beats(W value, W best) {
-  return !(IsLargest ? value <= best : value >= best) && best == best;
+bool is_no_better(W value, W best) {
+  return IsLargest ? value <= best : value >= best;
 }
 
-/// Searches `width` <= kWidth adjacent columns, whose rows are `stride` apart.
-template <bool IsLargest, int64_t kWidth, class T>
-void search_columns(const T* from, int64_t rows, int64_t width, int64_t stride, T* values,
-                    int64_t* positions) {
-  Wide<T> best[kWidth];
-  int64_t found[kWidth];
-  width = std::min(width, kWidth);
+/// The position of the first extreme of adjacent elements.
+template <bool IsLargest, class T>
+int64_t search_row(const T* from, int64_t count) {
+  const auto at = [from](int64_t i) { return static_cast<Wide<T>>(from[i]); };
+  Wide<T> best = at(0);
+  int64_t found = 0;
+  for (int64_t first = 0; first < count; first += kBlock) {
+    const auto is_better = [&](int64_t i) { return !is_no_better<IsLargest>(at(first + i), best); };
+    if (first + kBlock <= count && !any_in_block(is_better)) continue;
+    for (int64_t i = first; i < std::min(first + kBlock, count); ++i) {
+      const Wide<T> value = at(i);
+      if (value != value) return i;
+      found += (i - found) & -int64_t{!is_no_better<IsLargest>(value, best)};
+      best = IsLargest ? std::max(best, value) : std::min(best, value);
+    }
+  }
+  return found;
+}
+
+/// The same for each of `width` adjacent columns, whose rows are `stride` apart.
+template <bool IsLargest, class T>
+void search_columns(const T* from, int64_t rows, int64_t width, int64_t stride, int64_t* found) {
+  Wide<T> best[Strip::kMaxWidth];
   for (int64_t column = 0; column < width; ++column) {
     best[column] = static_cast<Wide<T>>(from[column]);
     found[column] = 0;
@@ -177,15 +215,10 @@ void search_columns(const T* from, int64_t rows, int64_t width, int64_t stride, 
   for (int64_t row = 1; row < rows; ++row) {
     for (int64_t column = 0; column < width; ++column) {
       const auto value = static_cast<Wide<T>>(from[row * stride + column]);
-      if (beats<IsLargest>(value, best[column])) [[unlikely]] {
-        best[column] = value;
-        found[column] = row;
-      }
+      if (is_no_better<IsLargest>(value, best[column]) || best[column] != best[column]) continue;
+      best[column] = value;
+      found[column] = row;
     }
-  }
-  for (int64_t column = 0; column < width; ++column) {
-    values[column] = from[found[column] * stride + column];
-    positions[column] = found[column];
   }
 }
 
@@ -200,9 +233,12 @@ void find_extremes(Call call) {
       T* const values = call.output(0).data<T>() + strip.outer * inner + strip.column;
       int64_t* const positions =
           call.output(1).data<int64_t>() + strip.outer * inner + strip.column;
-      if (inner == 1) return search_columns<IsLargest, 1>(from, rows, 1, 1, values, positions);
-      search_columns<IsLargest, Strip::kMaxWidth>(from, rows, strip.width, inner, values,
-                                                  positions);
+      if (inner == 1) {
+        *positions = search_row<IsLargest>(from, rows);
+      } else {
+        search_columns<IsLargest>(from, rows, strip.width, inner, positions);
+      }
+      for (int64_t i = 0; i < strip.width; ++i) values[i] = from[positions[i] * inner + i];
     });
   });
 }

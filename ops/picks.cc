@@ -64,12 +64,18 @@ Tensor as_slices(const Tensor& picked, const Tensor& table, const Picks& picks) 
   return fronted(slices, picks.dim, picks.dim + 1);
 }
 
+/// Picks go anywhere, so unlike `unaliased` this also copies the destination's own elements.
+Tensor apart_from(const Tensor& destination, const Tensor& source) {
+  return may_overlap(source, destination) ? clone(source) : source;
+}
+
 void launch_on_slices(const Primitive& primitive, const Tensor& input, const Picks& picks,
                       const Tensor& output, std::span<const Attribute> attributes) {
   absl::InlinedVector<Tensor, 4> operands = {input};
   for (const Tensor& index : picks.indices) {
     const bool is_ready = index.dim() == 1 && index.is_contiguous();
-    operands.push_back(to(is_ready ? index : dense(index, index.numel()), output.device()));
+    const Tensor flat = is_ready ? index : dense(index, index.numel());
+    operands.push_back(apart_from(output, to(flat, output.device())));
   }
   const absl::InlinedVector<Argument, 4> inputs(operands.begin(), operands.end());
   const Argument result = output;
@@ -136,12 +142,10 @@ void write_picks(const Tensor& destination, const Picks& picks, const Tensor& va
   const bool recording = records({destination, values});
   check_writable(destination, recording);
 
-  // The kernels have read all their indices before they write, so only the values need a copy.
-  Tensor source = alias(values);
-  if (may_overlap(source, destination)) source = clone(source);
+  Tensor source = apart_from(destination, alias(values));
   if (source.shape() != shape) source = expand(source, shape);
   if (picks.form == Form::kElements) {
-    launch(primitives::kScatter, {picks.indices[0], source}, {destination},
+    launch(primitives::kScatter, {apart_from(destination, picks.indices[0]), source}, {destination},
            {picks.dim, accumulate});
   } else {
     const Attribute attributes[] = {picks.form == Form::kSlicesFromEitherEnd, accumulate};
