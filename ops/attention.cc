@@ -107,7 +107,7 @@ Tensor allocate_rows_like(const Tensor& model, int64_t width) {
   for (int64_t& stride : layout.strides) stride *= width;
   layout.shape.push_back(width);
   layout.strides.push_back(1);
-  return allocate(std::move(layout), model.dtype(), model.device());
+  return allocate(layout, model.dtype(), model.device());
 }
 
 void attention_backward(Backward& pass, const Settings& settings) {
@@ -165,9 +165,8 @@ Tensor attend(const Tensor& query, const Tensor& key, const Tensor& value, const
       !has_kernel(primitives::kAttention, query.device())) {
     return composite_attention(query, key, value, mask, stream, settings);
   }
-  const Tensor result =
-      fused_attention(with_four_dims(query), with_four_dims(key), with_four_dims(value),
-                      with_four_dims(mask), stream, settings);
+  Tensor result = fused_attention(with_four_dims(query), with_four_dims(key), with_four_dims(value),
+                                  with_four_dims(mask), stream, settings);
   if (query.dim() == 4) return result;
   return contiguous(reshape(result, matrices_in(batch_of(query), query.size(-2), value.size(-1))));
 }

@@ -38,6 +38,7 @@ struct Model : nn::Layer {
 
 std::vector<std::string> keys_of(const auto& pairs) {
   std::vector<std::string> keys;
+  keys.reserve(pairs.size());
   for (const auto& pair : pairs) keys.push_back(pair.first);
   return keys;
 }
