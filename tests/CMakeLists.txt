@@ -19,3 +19,8 @@ endforeach()
 add_executable(layer_twins nn/twins/layer_twins.cc)
 target_link_libraries(layer_twins PRIVATE wherry)
 target_compile_options(layer_twins PRIVATE -O0)
+
+# tests/python/test_optim_twin.py compares this program's results with Python's.
+add_executable(optim_twin optim/twin/main.cc)
+target_link_libraries(optim_twin PRIVATE wherry)
+target_compile_options(optim_twin PRIVATE -O0)
