@@ -36,9 +36,9 @@ std::size_t count_on_one_device(std::span<const TensorRef> tensors) {
 
 const Tensor& Staging::read(const Tensor& tensor) {
   if (tensor.is_contiguous()) return tensor;
-  Layout flat = layout_like(tensor);
+  const Layout flat = layout_like(tensor);
   if (same_strides(tensor.shape(), tensor.strides(), flat.strides)) return tensor;
-  return copy(tensor, std::move(flat));
+  return copy(tensor, flat);
 }
 
 const Tensor& Staging::read(const Tensor& tensor, const Tensor& model) {
@@ -49,9 +49,8 @@ const Tensor& Staging::read(const Tensor& tensor, const Tensor& model) {
   return copy(tensor, {model.shape(), model.strides()});
 }
 
-const Tensor& Staging::copy(const Tensor& tensor, Layout layout) {
-  const Tensor& result =
-      copies_.emplace_front(allocate(std::move(layout), tensor.dtype(), tensor.device()));
+const Tensor& Staging::copy(const Tensor& tensor, const Layout& layout) {
+  const Tensor& result = copies_.emplace_front(allocate(layout, tensor.dtype(), tensor.device()));
   launch(primitives::kCopy, {tensor}, {result});
   return result;
 }

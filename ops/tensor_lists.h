@@ -39,7 +39,7 @@ class Staging {
     const Tensor* staged;
   };
 
-  const Tensor& copy(const Tensor& tensor, Layout layout);
+  const Tensor& copy(const Tensor& tensor, const Layout& layout);
   const Tensor& updated(const Tensor& tensor, const Tensor& staged) {
     writes_.push_back({&tensor, &staged});
     return staged;

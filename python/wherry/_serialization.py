@@ -56,7 +56,7 @@ def _encode_numpy(value: Any, path: tuple[Any, ...]) -> Any:
         array = numpy.asarray(value)
         return "numpy.scalar", [array.dtype.str, array.tobytes().hex()]
     if typestr in _TENSOR_TYPESTRS:
-        return "ndarray", _core.share_buffer(numpy.require(value, requirements="CA"))
+        return "ndarray", _core.share_buffer(numpy.require(value, requirements=["C", "A"]))
     return "ndarray.raw", [typestr, list(value.shape), _byte_tensor(value.tobytes())]
 
 

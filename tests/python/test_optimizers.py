@@ -227,7 +227,7 @@ def test_a_refused_step_changes_nothing(spoil, message):
     ("make", "error", "message"),
     [
         (lambda p: optim.SGD([]), ValueError, "empty"),
-        (lambda p: optim.SGD(p), TypeError, "not one tensor"),
+        (optim.SGD, TypeError, "not one tensor"),
         (lambda p: optim.SGD({p}), TypeError, "set"),
         (lambda p: optim.SGD([1.0]), TypeError, "not float"),
         (lambda p: optim.SGD([p * 2]), ValueError, "non-leaf"),

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, ClassVar
+from typing import Any
 
 from wherry import _core
 from wherry._core import Tensor
@@ -22,8 +22,8 @@ _BUFFERS = ("momentum_buffer", "exp_avg", "exp_avg_sq", "max_exp_avg_sq")
 
 
 class _BuiltIn(Optimizer):
-    _take_step: ClassVar[Callable[[Any, Any], None]]
-    _check_options: ClassVar[Callable[[Any], None]]
+    _take_step: Callable[[Any, Any], None]
+    _check_options: Callable[[Any], None]
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         """Update each parameter that has a gradient. Calls `closure` first, and gives its loss."""

@@ -92,7 +92,7 @@ class Optimizer:
         self.param_groups.append(param_group)
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
-        """Update the parameters. `closure` computes the loss and its gradients, and gives the loss."""
+        """Update the parameters. `closure` computes the gradients, and gives the loss."""
         raise NotImplementedError(f"{type(self).__name__} does not define step")
 
     def zero_grad(self, set_to_none: bool = True) -> None:
