@@ -198,12 +198,16 @@ def test_backward_after_a_write_is_right_or_refused(runner, row):
 
 @each([row for row in VALID if row.in_place])
 def test_in_place_matches_out_of_place(runner, row):
+    # The in-place form of a view changes its tensor's shape, and no element.
+    is_view = any(x.aliasing for x in runner.run(row, working_case(runner, row)).outputs)
+
     def kind(tensor):
         return tensor.is_floating_point() + (tensor.dtype != wherry.bool)
 
     def expected(w, first, *rest):
         result = row.function(w, first, *rest)
-        if result.shape != first.shape or kind(result) > kind(first):
+        fits = result.shape == first.shape and kind(result) <= kind(first)
+        if not (fits or is_view):
             raise RuntimeError("the result does not fit the destination")
         return result.to(first.dtype), first
 
@@ -221,7 +225,7 @@ def test_in_place_matches_out_of_place(runner, row):
     for case in (Case(dtype) for dtype in row.dtypes):
         for grad in (False, True) if case.dtype in FLOATS else (False,):
             reference = runner.run(row.but(function=expected), case, grad=grad)
-            for form in (directly, through_a_view):
+            for form in (directly,) if is_view else (directly, through_a_view):
                 outcome = runner.run(row.but(function=form), case, grad=grad)
                 failures += compared(case, outcome, reference) + changed_inputs(row, case, outcome)
     report(failures)

@@ -8,6 +8,11 @@ def data(*shape, **options):
     return real(*shape, edges=False, **options)
 
 
+def sliced(w, x):
+    """Only C++ has `slice` by that name, in either library."""
+    return (w._core if w.__name__ == "wherry" else w.ops.aten).slice(x, -1, 1, None, 2)
+
+
 X = data(M, N)
 CUBE = data(B, M, N)
 THIN = data(1, M, 1, N)
@@ -39,6 +44,7 @@ VIEWS = [
     call("broadcast_tensors", data(M, 1), data(N), data()),
     *(call("select", CUBE, dim, at) for dim, at in ((0, 1), (1, -1), (-1, 0))),
     *(call("narrow", CUBE, *run) for run in ((1, 1, 2), (-1, -2, 2), (0, 1, 0), (0, 0, 1))),
+    Row("slice", sliced, X),
     Row("x[1:, ::2]", lambda w, x: x[1:, ::2], X),
     Row("x[..., -3:99, None]", lambda w, x: x[..., -3:99, None], CUBE),
     *(call("diagonal", X, offset) for offset in (0, 1, -2, 50)),
