@@ -169,7 +169,7 @@ struct Derivative {
   Tensor fused(Backward& pass) const {
     const Tensor grad = pass.take_grad();
     const Tensor value = pass.saved(0);
-    const Tensor result =
+    Tensor result =
         is_exclusive(grad) && same_strides(grad.shape(), grad.strides(), value.strides())
             ? grad
             : allocate_like(value, grad.dtype(), grad.device());
