@@ -35,6 +35,7 @@ void set_edge(TensorImpl& tensor, Edge edge) {
   if (accumulator != nullptr && accumulator->retains()) accumulator->retain_at(tensor.edge);
 }
 
+// NOLINTNEXTLINE(performance-unnecessary-value-param): callers pass a temporary.
 void attach(Ref<Node> node, std::span<const TensorRef> outputs, std::span<const TensorRef> inputs,
             std::span<const TensorRef> saved) {
   for (const Tensor& input : inputs) node->inputs.push_back(edge_of(input));

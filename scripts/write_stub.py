@@ -77,7 +77,14 @@ AS_IN_OBJECT = re.compile(r"__(eq|repr|str|reduce|reduce_ex|getstate|setstate)__
 
 # The module and `Tensor` have members with these names, so an annotation must qualify them.
 SHADOWED = re.compile(r"""(?<![\w.'"])(bool|int|float|slice|dtype|device)\b(?![:.])""")
-STRANGER = re.compile(r"\w+(::\w+)+(<.*?>)?")
+
+PYBIND11_CORRECTIONS = {
+    # Types that it knows nothing of.
+    r"\w+(::\w+)+(<.*?>)?|\bobject\b": "Any",
+    # Casters that take more than they declare.
+    r": str\b": ": str | bytes",
+    r": device\b": ": device | str",
+}
 
 
 def qualified(signature: str) -> str:
@@ -121,11 +128,9 @@ def read_op(op: Any) -> tuple[list[str], str]:
 def read_docstring(function: Any) -> tuple[list[str], str]:
     signature = re.compile(r"^(?:\d+\. )?\w*(\(.*\) -> .*)$", re.MULTILINE)
     doc = (function.__doc__ or "").split("Overloaded function.")[-1]
-    signatures = [STRANGER.sub("Any", found) for found in signature.findall(doc)]
-    # The caster of a device also takes its name.
-    signatures = [re.sub(r": device\b", ": device | str", found) for found in signatures]
-    # pybind11 knows no more of a Python object than that it is one.
-    signatures = [re.sub(r"\bobject\b", "Any", found) for found in signatures]
+    signatures = signature.findall(doc)
+    for pattern, replacement in PYBIND11_CORRECTIONS.items():
+        signatures = [re.sub(pattern, replacement, found) for found in signatures]
     return signatures, signature.sub("", doc)
 
 

@@ -29,7 +29,9 @@ struct Power : autograd::Function {
 };
 
 autograd::TensorFunction cube_that_claims(int power) {
-  return [=](const std::vector<Tensor>& x) { return std::vector{autograd::apply<Power>(x[0], 3, power)}; };
+  return [=](const std::vector<Tensor>& x) {
+    return std::vector{autograd::apply<Power>(x[0], 3, power)};
+  };
 }
 
 TEST(Autograd, GivesHigherDerivatives) {
@@ -56,7 +58,8 @@ TEST(Autograd, GuardsAndHooks) {
   }
   HookHandle hook = x.register_hook([](const Tensor& grad) { return grad * 10; });
   int updates = 0;
-  x.register_post_accumulate_grad_hook([&](const Tensor& updated) { updates += updated.is_same(x) ? 1 : 0; });
+  x.register_post_accumulate_grad_hook(
+      [&](const Tensor& updated) { updates += updated.is_same(x) ? 1 : 0; });
   (x * 2).backward();
   hook.remove();
   (x * 2).backward();
@@ -76,14 +79,16 @@ TEST(Autograd, FreesSavedValuesAsItGoes) {
 TEST(CustomFunction, IsCheckedAgainstFiniteDifferences) {
   EXPECT_NO_THROW(autograd::gradcheck(cube_that_claims(3), {leaf({0.5, 2})}));
   EXPECT_NO_THROW(autograd::gradgradcheck(cube_that_claims(3), {leaf({0.5, 2})}));
-  EXPECT_THROW(autograd::gradcheck(cube_that_claims(2), {leaf({0.5, 2})}), autograd::GradcheckError);
+  EXPECT_THROW(autograd::gradcheck(cube_that_claims(2), {leaf({0.5, 2})}),
+               autograd::GradcheckError);
 }
 
 TEST(CustomFunction, IsNamedInErrors) {
   const Tensor x = leaf({1}) * 1;
   const Tensor y = autograd::apply<Power>(x, 3, 3);
   x.zero_();
-  EXPECT_THAT([&] { y.backward(); }, ThrowsMessage<Error>(HasSubstr("Power saved its input [1], which zero_ changed")));
+  EXPECT_THAT([&] { y.backward(); },
+              ThrowsMessage<Error>(HasSubstr("Power saved its input [1], which zero_ changed")));
 }
 
 }  // namespace

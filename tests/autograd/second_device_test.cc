@@ -19,22 +19,26 @@ using testing::ThrowsMessage;
 int live_buffers = 0;
 
 constexpr WherryMemory kMemory = {
-    .allocate = [](std::int32_t, std::int64_t bytes) {
-      ++live_buffers;
-      return std::malloc(bytes + 1);
-    },
-    .release = [](std::int32_t, void* buffer) {
-      --live_buffers;
-      std::free(buffer);
-    },
-    .upload = [](std::int32_t, void* buffer, std::int64_t offset, const void* host, std::int64_t bytes) {
-      std::memcpy(static_cast<char*>(buffer) + offset, host, bytes);
-      return kWherryOk;
-    },
-    .download = [](std::int32_t, void* host, void* buffer, std::int64_t offset, std::int64_t bytes) {
-      std::memcpy(host, static_cast<char*>(buffer) + offset, bytes);
-      return kWherryOk;
-    }};
+    .allocate =
+        [](std::int32_t, std::int64_t bytes) {
+          ++live_buffers;
+          return std::malloc(bytes + 1);
+        },
+    .release =
+        [](std::int32_t, void* buffer) {
+          --live_buffers;
+          std::free(buffer);
+        },
+    .upload =
+        [](std::int32_t, void* buffer, std::int64_t offset, const void* host, std::int64_t bytes) {
+          std::memcpy(static_cast<char*>(buffer) + offset, host, bytes);
+          return kWherryOk;
+        },
+    .download =
+        [](std::int32_t, void* host, void* buffer, std::int64_t offset, std::int64_t bytes) {
+          std::memcpy(host, static_cast<char*>(buffer) + offset, bytes);
+          return kWherryOk;
+        }};
 
 class SecondDevice : public testing::Test {
  protected:
@@ -43,7 +47,12 @@ class SecondDevice : public testing::Test {
     for (const char* name : {"copy", "add", "mul", "sum", "matmul"}) {
       kernels.push_back({name, detail::Primitive(name).kernel(DeviceType::kCpu)});
     }
-    WherryBackend backend = {kWherryBackendVersion + 1, 2, "cuda", kMemory, kernels.data(), static_cast<std::int32_t>(kernels.size())};
+    WherryBackend backend = {kWherryBackendVersion + 1,
+                             2,
+                             "cuda",
+                             kMemory,
+                             kernels.data(),
+                             static_cast<std::int32_t>(kernels.size())};
     ASSERT_EQ(wherry_register_backend(&backend), kWherryFailed);
     backend.version = kWherryBackendVersion;
     ASSERT_EQ(wherry_register_backend(&backend), kWherryOk);
@@ -64,7 +73,8 @@ TEST_F(SecondDevice, ComputesAndSendsGradientsHome) {
 TEST_F(SecondDevice, NamesWhatIsWrong) {
   const Tensor there = ones(2, {.device = kCUDA});
   EXPECT_THAT([&] { there + ones(2); }, ThrowsMessage<Error>(HasSubstr("both cuda:0 and cpu")));
-  EXPECT_THAT([&] { there.tanh(); }, ThrowsMessage<NotImplementedError>(HasSubstr("cuda:0 has no kernel for tanh")));
+  EXPECT_THAT([&] { there.tanh(); },
+              ThrowsMessage<NotImplementedError>(HasSubstr("cuda:0 has no kernel for tanh")));
   EXPECT_THAT([&] { there.to("cuda:2"); }, ThrowsMessage<Error>(HasSubstr("there are 2")));
 }
 

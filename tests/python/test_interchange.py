@@ -8,7 +8,7 @@ import pytest
 
 import wherry
 
-TYPES = "bool uint8 int8 int16 int32 int64 float16 float32 float64".split()
+TYPES = ["bool", "uint8", "int8", "int16", "int32", "int64", "float16", "float32", "float64"]
 importers = pytest.mark.parametrize("take", [wherry.from_numpy, wherry.from_dlpack])
 exporters = pytest.mark.parametrize("give", [wherry.Tensor.numpy, np.asarray, np.from_dlpack])
 

@@ -120,7 +120,8 @@ def test_copies_keep_class_and_attributes_but_not_memory(duplicate):
     original.data.zero_()
     assert (type(twin), twin.note, twin.requires_grad) == (Tagged, "kept", True)
     assert twin.tolist() == [[1, 2], [3, 4]]
-    assert duplicate(wherry.eye(2, 3, dtype=wherry.bfloat16).t()).tolist() == [[1, 0], [0, 1], [0, 0]]
+    transposed = wherry.eye(2, 3, dtype=wherry.bfloat16).t()
+    assert duplicate(transposed).tolist() == [[1, 0], [0, 1], [0, 0]]
 
 
 def test_a_pickle_of_format_1_opens():

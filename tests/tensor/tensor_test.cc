@@ -36,7 +36,8 @@ TEST(Half, EveryValueMatchesItsDefinitionAndTiesGoToEven) {
   for (int bits = 0; bits < 0x7BFF; ++bits) {
     const auto value_of = [](int word) {
       const int exponent = word >> 10;
-      return std::ldexp(static_cast<float>((word & 0x3FF) + (exponent > 0 ? 0x400 : 0)), std::max(exponent, 1) - 25);
+      return std::ldexp(static_cast<float>((word & 0x3FF) + (exponent > 0 ? 0x400 : 0)),
+                        std::max(exponent, 1) - 25);
     };
     const Float16 half(value_of(bits));
     ASSERT_EQ(half.bits, bits);
@@ -62,7 +63,8 @@ std::vector<int64_t> offsets_of(const Shape& shape, const Shape& strides) {
 }
 
 TEST(Layout, AgreesWithListingEveryOffset) {
-  const std::vector<Shape> shapes = {{12}, {3, 4}, {4, 3}, {2, 1, 6}, {2, 2, 3}, {1, 3, 2, 2}, {6, 2, 1}};
+  const std::vector<Shape> shapes = {{12},      {3, 4},       {4, 3},   {2, 1, 6},
+                                     {2, 2, 3}, {1, 3, 2, 2}, {6, 2, 1}};
   std::mt19937 random(0);
   for (int trial = 0; trial < 20000; ++trial) {
     Layout layout = contiguous_layout(shapes[random() % shapes.size()]);
@@ -70,7 +72,8 @@ TEST(Layout, AgreesWithListingEveryOffset) {
       stride = random() % 3 > 0 ? stride * 2 : static_cast<int64_t>(random() % 7);
     }
     const std::vector<int64_t> offsets = offsets_of(layout.shape, layout.strides);
-    ASSERT_TRUE(may_overlap_itself(layout) || std::set(offsets.begin(), offsets.end()).size() == 12);
+    ASSERT_TRUE(may_overlap_itself(layout) ||
+                std::set(offsets.begin(), offsets.end()).size() == 12);
 
     // If any strides give these offsets, they are the offsets of one step along each dimension.
     const Shape& shape = shapes[random() % shapes.size()];
@@ -123,7 +126,8 @@ TEST(Tensor, IsMadeAndReadInPlainCpp) {
   EXPECT_EQ(to_string(x), "tensor([[1., 2.],\n        [3., 4.]])");
   EXPECT_THROW(x.data_ptr<double>(), TypeError);
   EXPECT_THAT([&] { x + Tensor(); }, ThrowsMessage<Error>(HasSubstr("undefined")));
-  EXPECT_THAT([&] { x + ones(3); }, ThrowsMessage<Error>(HasSubstr("add: the shapes [2, 2] and [3]")));
+  EXPECT_THAT([&] { x + ones(3); },
+              ThrowsMessage<Error>(HasSubstr("add: the shapes [2, 2] and [3]")));
 }
 
 TEST(Tensor, BorrowedMemoryIsGivenBackOnce) {

@@ -1,4 +1,4 @@
-"""Anomaly mode: a derivative that gives NaN raises, naming its forward op and where it was called."""
+"""Anomaly mode: a derivative that gives NaN raises, naming its forward op and call site."""
 
 from __future__ import annotations
 

@@ -34,7 +34,7 @@ def _steps_in_mode(steps: Generator[Any, Any, Any], enabled: bool) -> Generator[
 class _Mode:
     def __new__(cls, *args: Any, **kwargs: Any) -> Any:
         if args and callable(args[0]):  # A decorator with no parentheses.
-            return cls()(args[0])
+            return cast(Any, cls)()(args[0])
         return super().__new__(cls)
 
     def __init__(self, enabled: bool) -> None:
