@@ -16,6 +16,16 @@ namespace {
 /// The compiler vectorises only a loop of known length.
 constexpr int64_t kBlock = 16;
 
+template <class T>
+Wide<T> widened(T element) {
+  return static_cast<Wide<T>>(element);
+}
+
+template <class W>
+bool is_nan(W value) {
+  return std::is_floating_point_v<W> && std::isnan(value);
+}
+
 /// Lets a search pass over a block with a few vector instructions and one branch.
 template <class Predicate>
 [[gnu::always_inline]] inline bool any_in_block(const Predicate& holds) {
@@ -28,7 +38,7 @@ template <class Predicate>
 /// An unsigned integer that orders as the value does, with NaN last and both zeros alike.
 template <class Key, class T>
 Key key_of(T element) {
-  const auto value = static_cast<Wide<T>>(element);
+  const auto value = widened(element);
   if constexpr (kIsFloating<T>) {
     using Bits = std::conditional_t<sizeof(value) == 4, std::uint32_t, std::uint64_t>;
     constexpr Bits kSign = ~(~Bits{0} >> 1);
@@ -188,7 +198,7 @@ bool is_no_better(W value, W best) {
 /// The position of the first extreme of adjacent elements.
 template <bool IsLargest, class T>
 int64_t search_row(const T* from, int64_t count) {
-  const auto at = [from](int64_t i) { return static_cast<Wide<T>>(from[i]); };
+  const auto at = [from](int64_t i) { return widened(from[i]); };
   Wide<T> best = at(0);
   int64_t found = 0;
   for (int64_t first = 0; first < count; first += kBlock) {
@@ -196,7 +206,7 @@ int64_t search_row(const T* from, int64_t count) {
     if (first + kBlock <= count && !any_in_block(is_better)) continue;
     for (int64_t i = first; i < std::min(first + kBlock, count); ++i) {
       const Wide<T> value = at(i);
-      if (value != value) return i;
+      if (is_nan(value)) return i;
       found += (i - found) & -int64_t{!is_no_better<IsLargest>(value, best)};
       best = IsLargest ? std::max(best, value) : std::min(best, value);
     }
@@ -209,13 +219,13 @@ template <bool IsLargest, class T>
 void search_columns(const T* from, int64_t rows, int64_t width, int64_t stride, int64_t* found) {
   Wide<T> best[Strip::kMaxWidth];
   for (int64_t column = 0; column < width; ++column) {
-    best[column] = static_cast<Wide<T>>(from[column]);
+    best[column] = widened(from[column]);
     found[column] = 0;
   }
   for (int64_t row = 1; row < rows; ++row) {
     for (int64_t column = 0; column < width; ++column) {
-      const auto value = static_cast<Wide<T>>(from[row * stride + column]);
-      if (is_no_better<IsLargest>(value, best[column]) || best[column] != best[column]) continue;
+      const auto value = widened(from[row * stride + column]);
+      if (is_no_better<IsLargest>(value, best[column]) || is_nan(best[column])) continue;
       best[column] = value;
       found[column] = row;
     }

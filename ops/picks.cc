@@ -50,7 +50,7 @@ Tensor fronted(const Tensor& tensor, int64_t first, int64_t last) {
   for (Shape* const list : {&layout.shape, &layout.strides}) {
     std::rotate(list->begin(), list->begin() + first, list->begin() + last);
   }
-  return alias(tensor, std::move(layout));
+  return alias(tensor, layout);
 }
 
 /// The slices that are picked from `table`, as `take` and `put` see them: [n, rest...].

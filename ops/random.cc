@@ -205,7 +205,7 @@ Tensor normal(const Operand& mean, const Operand& std, const std::optional<Gener
       std.is_tensor() ? broadcast_shapes(model.shape(), std.tensor().shape()) : model.shape();
   check(std.is_tensor() ? all(std.tensor() >= 0).item<bool>() : std.scalar().to<double>() >= 0,
         "the deviation must be at least 0");
-  const Tensor result = filled(empty(shape, model.options()), [&](const Tensor& x) {
+  Tensor result = filled(empty(shape, model.options()), [&](const Tensor& x) {
     const NoGradGuard no_grad;
     add_(mul_(normal_(x, 0, 1, generator), std), mean);
   });
