@@ -62,6 +62,7 @@ def renormed(w, indices, weight):
 
 
 BRACKETS = [
+    read("x[1::2]", lambda: slice(1, None, 2), X),
     read("x[rows]", lambda i: i, X, index(B, K, below=M, low=-1)).but(differences=[INDEX_LAYOUT]),
     read("x[int32]", lambda i: i, X, index(K, below=M, dtype="int32")),
     read("x[:, columns]", lambda i: (slice(None), i), CUBE, ROWS_OF_X),
