@@ -75,6 +75,8 @@ struct Samples {
 /// The loss of wide log-probabilities [samples, classes].
 Tensor likelihood_loss(const Tensor& scores, const Tensor& targets, const Tensor& weight,
                        int64_t ignore_index, Reduce reduce, double smoothing = 0) {
+  check<IndexError>(scores.numel() > 0 || targets.numel() == 0,
+                    "the input has no classes, so every target is out of range");
   const Tensor is_counted = targets != ignore_index;
   const Tensor classes = where(is_counted, targets, 0);
   const Tensor samples = arange(targets.numel(), targets.options());

@@ -19,12 +19,13 @@ WherryStatus transfer(void* to, const void* from, std::int64_t bytes) {
 /// Host memory under another name, with the CPU's plain kernels.
 void register_plain_device() {
   std::vector<WherryNamedKernel> kernels;
-  for (const char* name :
-       {"copy",   "add",          "sub",    "mul",          "div",   "neg",
-        "exp",    "exp_backward", "log",    "log_backward", "rsqrt", "rsqrt_backward",
-        "eq",     "ne",           "le",     "ge",           "where", "sum",
-        "max",    "min",          "matmul", "arange",       "take",  "put",
-        "dropout"}) {
+  for (const char* name : {"copy",    "add",          "sub",   "mul",
+                           "div",     "neg",          "exp",   "exp_backward",
+                           "log",     "log_backward", "rsqrt", "rsqrt_backward",
+                           "eq",      "ne",           "le",    "ge",
+                           "where",   "sum",          "max",   "min",
+                           "matmul",  "arange",       "take",  "put",
+                           "dropout", "bitwise_xor",  "lt",    "gt"}) {
     kernels.push_back({name, detail::Primitive(name).kernel(DeviceType::kCpu)});
   }
   const WherryMemory memory = {

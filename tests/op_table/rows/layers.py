@@ -15,6 +15,11 @@ SLOPE_AT_NAN = Difference(
     "gradients",
     lambda case: case.values in ("nan", "edges"),
 )
+KEEPS_OUTPUT = Difference(
+    "Fused attention saves its output, as PyTorch's does, but PyTorch does not fuse this call",
+    "backward",
+)
+KEEPS_EMPTY_WEIGHT = Difference("The weight is saved even when it has no elements", "backward")
 SINGLE_SIXTH = Difference(
     "PyTorch rounds the slope of 1/6 to float32", "gradients", lambda case: case.dtype == "float64"
 )
@@ -58,7 +63,9 @@ ROWS = [
     call(F + "layer_norm", real(B, M, 19), (19,), finite(19), finite(19)),
     call(F + "layer_norm", real(M, 2, 3), (2, 3), finite(2, 3), eps=0.1),
     call(F + "layer_norm", real(7), (7,), None, finite(7)),
-    call(F + "layer_norm", real(M, 0), (0,), real(0), real(0)),
+    call(F + "layer_norm", real(M, 0), (0,), real(0), real(0)).but(
+        differences=[KEEPS_EMPTY_WEIGHT]
+    ),
     call(F + "layer_norm", real(M, 5), (4,)).but(raises=RuntimeError),
     call(F + "layer_norm", real(M, 5), (5,), real(4)).but(raises=RuntimeError),
     call(F + "layer_norm", X, ()).but(raises=RuntimeError),
@@ -76,17 +83,17 @@ ROWS = [
     call(F + "glu", real(M, 3)).but(raises=RuntimeError),
     attention(HEADS),
     attention(HEADS, OTHER_LENGTH, is_causal=True, scale=0.7),
-    attention(HEADS, OTHER_LENGTH, (B, 2, N, 3)),
+    attention(HEADS, OTHER_LENGTH, (B, 2, N, 3)).but(differences=[KEEPS_OUTPUT]),
     attention(HEADS, OTHER_LENGTH, None, mask(M, N)),
     attention(HEADS, OTHER_LENGTH, None, real(B, 1, M, N, edges=False, grad=False)),
     attention(HEADS, OTHER_LENGTH, None, finite(2, 1, N)),
     attention((B, 2, 2, K), (B, 2, 3, K), None, given(BLIND_ROW, grad=False)),
     attention((B, 2, 2, K), (B, 2, 3, K), None, given(BLIND_ROW)),
-    attention((M, K), (N, K)),
-    attention((B, M, K), (B, N, K), None, mask(B, 1, N)),
-    attention((2, B, 2, M, K), (B, 1, N, K), (N, 2)),
+    attention((M, K), (N, K)).but(differences=[KEEPS_OUTPUT]),
+    attention((B, M, K), (B, N, K), None, mask(B, 1, N)).but(differences=[KEEPS_OUTPUT]),
+    attention((2, B, 2, M, K), (B, 1, N, K), (N, 2)).but(differences=[KEEPS_OUTPUT]),
     attention((B, 4, M, K), OTHER_LENGTH, enable_gqa=True),
-    attention(HEADS, dropout_p=0.3).but(random=True),
+    attention(HEADS, dropout_p=0.3).but(random=True, differences=[KEEPS_OUTPUT]),
     attention(HEADS, dropout_p=1.0),
     Row("attention to itself", self_attention, finite(*HEADS), dtypes=FLOATS),
     attention((2, 3, 4), (2, 3, 5)).but(raises=RuntimeError),

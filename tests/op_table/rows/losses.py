@@ -21,11 +21,6 @@ NO_DIMENSION = Difference(
     "error",
     lambda case: case.zero_dim,
 )
-LAYOUT_OF_SUB = Difference(
-    "The losses are laid out like `input - target`",
-    "strides",
-    lambda case: case.layout == "expanded,transposed",
-)
 
 
 def nll_loss(*arguments, differences=(), **options):
@@ -82,8 +77,7 @@ ROWS = [
     cross_entropy(real(N), real(N, edges=False), CLASS_WEIGHT, differences=[NO_CLASSES]),
     refused(RuntimeError, "cross_entropy", SCORES, PROBABILITIES, ignore_index=0),
     refused(RuntimeError, "cross_entropy", SCORES, CLASSES, label_smoothing=1.5),
-    *(call(F + "mse_loss", SCORES, SCORES, reduction=reduction) for reduction in ("mean", "sum")),
-    call(F + "mse_loss", SCORES, SCORES, reduction="none").but(differences=[LAYOUT_OF_SUB]),
+    *(call(F + "mse_loss", SCORES, SCORES, reduction=reduction) for reduction in REDUCTIONS),
     Row("mse_loss that broadcasts", mse_loss_unwarned, SCORES, real(N)),
     call(F + "mse_loss", SCORES, SCORES, weight=PROBABILITIES).but(dtypes=FLOATS),
     refused(RuntimeError, "mse_loss", real(2, 3), real(2)),
