@@ -9,6 +9,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cstdlib>
 #include <mutex>
 #include <new>
 #include <utility>
@@ -22,6 +23,13 @@ constexpr std::size_t kIdleLimit = std::size_t{1} << 30;
 constexpr std::size_t kHugePageSize = std::size_t{2} << 20;
 /// A remainder smaller than this could serve no request, so it stays with its block.
 constexpr std::size_t kSmallestBlock = 1024;
+
+/// AddressSanitizer sees an overrun or a late use only in a block that it handed out itself.
+#ifdef __SANITIZE_ADDRESS__
+constexpr bool kBypassesArena = true;
+#else
+constexpr bool kBypassesArena = false;
+#endif
 
 /// Sits just before the memory that it describes.
 struct alignas(kAlignment) Block {
@@ -171,11 +179,17 @@ class Arena {
 }  // namespace
 
 void* allocate_host(std::size_t bytes) {
+  if (void* memory = nullptr; kBypassesArena) {
+    return posix_memalign(&memory, kAlignment, bytes) == 0 ? memory : nullptr;
+  }
   const std::size_t size = sizeof(Block) + (bytes + kAlignment - 1) / kAlignment * kAlignment;
   Block* const block = Arena::get().allocate(size);
   return block != nullptr ? block + 1 : nullptr;
 }
 
-void release_host(void* memory) noexcept { Arena::get().release(static_cast<Block*>(memory) - 1); }
+void release_host(void* memory) noexcept {
+  if (kBypassesArena) return std::free(memory);
+  Arena::get().release(static_cast<Block*>(memory) - 1);
+}
 
 }  // namespace wherry::detail
