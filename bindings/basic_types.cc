@@ -91,7 +91,10 @@ void bind_device(py::module_& module) {
 
 /// Negative seeds wrap, as in PyTorch.
 std::uint64_t seed_of(const py::object& seed) {
-  return PyLong_AsUnsignedLongLongMask(py::int_(seed).ptr());
+  const py::int_ value(seed);
+  check<ValueError>(py::int_(INT64_MIN) <= value && value <= py::int_(UINT64_MAX),
+                    "manual_seed: the seed does not fit in 64 bits");
+  return PyLong_AsUnsignedLongLongMask(value.ptr());
 }
 
 Tensor state_of(const Generator& generator) {

@@ -43,10 +43,14 @@ Owned memory_of(PyObject* object) {
   fail<TypeError>("the elements of this ", Py_TYPE(object)->tp_name, " are not numbers");
 }
 
-/// Unlike sharing, this takes any strides and alignment.
-Tensor copy_buffer(PyObject* object) {
-  const Owned memory = memory_of(object);
+/// Unlike sharing, this takes any strides and alignment, and uint16 and uint32 if it `may_widen`.
+Tensor copy_array(PyObject* array, bool may_widen) {
+  const Owned memory = memory_of(array);
   Py_buffer& buffer = *PyMemoryView_GET_BUFFER(memory.get());
+  if (const std::string_view format = buffer.format;
+      may_widen && (format == "H" || format == "I")) {
+    return copy_array(own(PyObject_CallMethod(array, "astype", "s", "int64")).get(), false);
+  }
   Tensor copy =
       allocate(Shape(buffer.shape, buffer.shape + buffer.ndim), dtype_of_buffer(buffer), kCPU);
   if (PyBuffer_ToContiguous(copy.data_ptr(), &buffer, buffer.len, 'C') < 0) throw PythonErrorSet();
@@ -56,14 +60,16 @@ Tensor copy_buffer(PyObject* object) {
 /// Gathers the leaves of nested sequences, and checks that they form a box.
 class Gatherer {
  public:
+  explicit Gatherer(std::optional<Dtype> wanted) : wanted_(wanted) {}
+
   void add(PyObject* item, int64_t depth) {
     if (is_tensor(item)) return add_block(unwrap(item), depth);
     const bool is_plain = PyFloat_CheckExact(item) || PyLong_Check(item);
     check<TypeError>(is_plain || !PyUnicode_Check(item), "a string cannot be an element");
     // Arrays and NumPy's scalars keep their dtype.
-    if (!is_plain && PyObject_CheckBuffer(item) != 0 && !PyBytes_Check(item) &&
-        !PyByteArray_Check(item)) {
-      return add_block(copy_buffer(item), depth);
+    if (!is_plain && PyObject_CheckBuffer(item) != 0 &&
+        PyObject_HasAttrString(item, "dtype") != 0) {
+      return add_block(copy_array(item, wanted_.has_value()), depth);
     }
     if (const std::optional<Scalar> number = as_number(item)) {
       settle({}, depth, natural_dtype(*number));
@@ -84,8 +90,12 @@ class Gatherer {
     for (int64_t i = 0; i < length; ++i) add(PyTuple_GET_ITEM(items.get(), i), depth + 1);
   }
 
-  Tensor finish(std::optional<Dtype> wanted) const {
-    const Dtype dtype = wanted.value_or(dtype_.value_or(get_default_dtype()));
+  Tensor finish() const {
+    const Dtype dtype = wanted_.value_or(dtype_.value_or(get_default_dtype()));
+    if (!blocks_.empty()) {  // A lone array has been copied once already.
+      const Tensor& first = blocks_[0].second;
+      if (first.shape() == shape_ && first.dtype() == dtype && is_exclusive(first)) return first;
+    }
     Tensor result = allocate(shape_, dtype, kCPU);
     auto* const elements = static_cast<char*>(result.data_ptr());
     auto number = numbers_.begin();
@@ -127,6 +137,7 @@ class Gatherer {
     dtype_ = promote_types(dtype_.value_or(dtype), dtype);
   }
 
+  std::optional<Dtype> wanted_;
   Shape shape_;
   bool is_settled_ = false;
   std::optional<Dtype> dtype_;
@@ -165,9 +176,21 @@ Tensor share_buffer(PyObject* object) {
 
 Tensor tensor_from_data(PyObject* data, std::optional<Dtype> dtype) {
   const OpScope scope("tensor");
-  Gatherer gatherer;
+  Gatherer gatherer(dtype);
   gatherer.add(data, 0);
-  return gatherer.finish(dtype);
+  return gatherer.finish();
+}
+
+Tensor tensor_from_arguments(PyObject* arguments, Dtype dtype) {
+  const Py_ssize_t count = PyTuple_GET_SIZE(arguments);
+  if (count == 0) return empty(0, {.dtype = dtype});
+  PyObject* const first = PyTuple_GET_ITEM(arguments, 0);
+  if (count == 1 && is_tensor(first)) return unwrap(first).expand(unwrap(first).shape());
+  const std::optional<Shape> shape = as_shape(count == 1 && is_size(first) ? first : arguments);
+  if (shape) return empty(*shape, {.dtype = dtype});
+  check<TypeError>(count == 1 && PySequence_Check(first) != 0,
+                   "Tensor() takes sizes, or one sequence");
+  return tensor_from_data(first, dtype);
 }
 
 PyObject* to_list(const Tensor& tensor) {

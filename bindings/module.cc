@@ -4,6 +4,24 @@
 
 #include "bindings/values.h"
 
+namespace {
+
+/// For an object that `__new__` made and no `__init__` filled, pybind11 would allocate raw memory
+/// and use it as it is.
+void refuse_unconstructed_objects(const pybind11::module_& module) {
+  for (const auto& [name, member] : pybind11::dict(module.attr("__dict__"))) {
+    if (!PyType_Check(member.ptr())) continue;
+    auto* const info =
+        pybind11::detail::get_type_info(reinterpret_cast<PyTypeObject*>(member.ptr()));
+    if (info == nullptr) continue;
+    info->operator_new = [](std::size_t /*bytes*/) -> void* {
+      throw pybind11::type_error("the object was made without a call to its __init__");
+    };
+  }
+}
+
+}  // namespace
+
 PYBIND11_MODULE(_core, module) {
   using namespace wherry::bindings;
 
@@ -26,4 +44,5 @@ PYBIND11_MODULE(_core, module) {
   bind_nn_ops(module.ptr());
   bind_nn_init(module.ptr());
   bind_layer_call(module.ptr());
+  refuse_unconstructed_objects(module);
 }

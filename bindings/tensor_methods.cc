@@ -11,7 +11,7 @@ namespace wherry::bindings {
 void bind_tensor_methods(PyObject* module) {
   using namespace py::literals;
 
-  def_method("requires_grad_", &Tensor::requires_grad_, "requires_grad"_a = true,
+  def_method("requires_grad_", &Tensor::requires_grad_, "requires_grad"_a.noconvert() = true,
              "Sets whether ops on this leaf are recorded.");
   def_method("retain_grad", &Tensor::retain_grad,
              "Makes a tensor that is not a leaf keep its gradient.");
@@ -30,9 +30,26 @@ void bind_tensor_methods(PyObject* module) {
   core.def("version_of", [](const Tensor& tensor) { return tensor.impl().storage->version(); });
   core.def("is_read_only",
            [](const Tensor& tensor) { return tensor.impl().storage->is_read_only(); });
+  core.def("same_elements", detail::same_elements);
   core.def("share_buffer", [](py::handle array) { return share_buffer(array.ptr()); });
-  core.def("tensor_from_data", [](py::handle data, std::optional<Dtype> dtype) {
-    return tensor_from_data(data.ptr(), dtype);
+  core.def("tensor_from_data", [](py::handle data, py::handle dtype) {
+    detail::check<TypeError>(dtype.is_none() || as_dtype(dtype.ptr()),
+                             "tensor() needs dtype for 'dtype', not ",
+                             std::string(py::repr(dtype)));
+    return tensor_from_data(data.ptr(), as_dtype(dtype.ptr()));
+  });
+  core.def("tensor_from_arguments", [](const py::tuple& arguments, Dtype dtype) {
+    return tensor_from_arguments(arguments.ptr(), dtype);
+  });
+  core.def("storage_of", [](const Tensor& tensor) {
+    const std::int64_t count = tensor.impl().storage->bytes() / tensor.element_size();
+    return detail::alias(tensor, detail::contiguous_layout(count));
+  });
+  core.def("laid_out_like", [](const Tensor& storage, const Tensor& model) {
+    detail::check(storage.dtype() == model.dtype() &&
+                      storage.impl().storage->bytes() >= model.impl().storage->bytes(),
+                  "laid_out_like: the storage is too small, or of another dtype");
+    return detail::alias(storage, model.impl().layout);
   });
   core.def("bytes_of", [](const Tensor& tensor) {
     detail::check(tensor.is_contiguous(), "bytes_of: the tensor is not contiguous");

@@ -102,21 +102,12 @@ Py_ssize_t length(PyObject* self) {
   });
 }
 
-/// `Tensor(2, 3)` and `Tensor(a.shape)` give a shape, while `Tensor([2, 3])` gives data.
 PyObject* construct(PyTypeObject* type, PyObject* arguments, PyObject* keywords) {
   return guarded([&] {
-    const Py_ssize_t count = PyTuple_GET_SIZE(arguments);
-    check<TypeError>(keywords == nullptr || PyDict_GET_SIZE(keywords) == 0 || type != tensor_type,
+    const bool init_takes_keywords = type->tp_init != tensor_type->tp_init;
+    check<TypeError>(keywords == nullptr || PyDict_GET_SIZE(keywords) == 0 || init_takes_keywords,
                      "Tensor() takes no keywords. Use wherry.tensor.");
-    if (count == 0) return wrap_as(type, empty(0));
-    PyObject* const first = PyTuple_GET_ITEM(arguments, 0);
-    if (count == 1 && is_tensor(first))
-      return wrap_as(type, unwrap(first).expand(unwrap(first).shape()));
-    const std::optional<Shape> shape = as_shape(count == 1 && is_size(first) ? first : arguments);
-    if (shape) return wrap_as(type, empty(*shape));
-    check<TypeError>(count == 1 && PySequence_Check(first) != 0,
-                     "Tensor() takes sizes, or one sequence");
-    return wrap_as(type, tensor_from_data(first, get_default_dtype()));
+    return wrap_as(type, tensor_from_arguments(arguments, get_default_dtype()));
   });
 }
 

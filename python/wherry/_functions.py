@@ -65,7 +65,8 @@ def as_tensor(
     data: Any, dtype: _core.dtype | None = None, device: _core.device | str | None = None
 ) -> Tensor:
     """As `tensor`, but shares the memory of a tensor or an array where it can."""
-    if is_array(data):
+    # No dtype holds the wider unsigned types, so those can only be converted.
+    if is_array(data) and (dtype is None or data.dtype.name not in ("uint16", "uint32")):
         data = from_numpy(data)
     if isinstance(data, Tensor):
         return data.to(device=device, dtype=dtype)
@@ -118,8 +119,12 @@ def nonzero(input: Tensor, *, as_tuple: bool = False) -> Any:
 
 
 def _dim_and_correction(
-    dim: Dims, unbiased: bool | None, correction: float | None
+    dim: Dims, axis: Dims, unbiased: bool | None, correction: float | None
 ) -> tuple[Dims, float]:
+    if axis is not None:
+        if dim is not None:
+            raise TypeError("give either dim or axis, not both")
+        dim = axis
     if isinstance(dim, bool) and unbiased is None:
         dim, unbiased = None, dim
     if unbiased is None:
@@ -136,9 +141,13 @@ def var(
     keepdim: bool = False,
     *,
     correction: float | None = None,
+    axis: Dims = None,
+    keepdims: bool = False,
 ) -> Tensor:
     """The variance, divided by the count less `correction`, which is 1 unless it is given."""
-    return _core.var(input, *_dim_and_correction(dim, unbiased, correction), keepdim)
+    return _core.var(
+        input, *_dim_and_correction(dim, axis, unbiased, correction), keepdim or keepdims
+    )
 
 
 def std(
@@ -148,9 +157,13 @@ def std(
     keepdim: bool = False,
     *,
     correction: float | None = None,
+    axis: Dims = None,
+    keepdims: bool = False,
 ) -> Tensor:
     """The square root of `var`."""
-    return _core.std(input, *_dim_and_correction(dim, unbiased, correction), keepdim)
+    return _core.std(
+        input, *_dim_and_correction(dim, axis, unbiased, correction), keepdim or keepdims
+    )
 
 
 def norm(

@@ -71,6 +71,11 @@ def as_array(self: Tensor, dtype: Any = None, copy: bool | None = None) -> Any:
     return array.astype(array.dtype if dtype is None else dtype, copy=bool(copy))
 
 
+def wrap_array(self: Tensor, array: Any, *details: Any) -> Tensor:
+    """What NumPy calls on the result of a ufunc, so that `numpy.exp(tensor)` is a tensor."""
+    return from_numpy(array)
+
+
 def from_dlpack(
     ext_tensor: Any, *, device: _core.device | str | None = None, copy: bool | None = None
 ) -> Tensor:
@@ -119,11 +124,11 @@ def dlpack(
     return _core.to_capsule(self.clone() if copy else self, versioned, bool(copy))
 
 
-def reduce(self: Tensor, protocol: object) -> tuple[Any, ...]:
-    """What `pickle` calls. The elements are stored, and the graph is not."""
+def describe(self: Tensor) -> tuple[Any, ...]:
+    """The arguments from which `rebuild` makes a copy."""
     elements = _core.bytes_of(self.detach().cpu().contiguous())
     described = (type(self), self.dtype, tuple(self.shape), str(self.device), self.requires_grad)
-    return rebuild, (_PICKLE_VERSION, elements, *described), vars(self) or None
+    return _PICKLE_VERSION, elements, *described
 
 
 def rebuild(version: int, elements: bytes, *described: Any) -> Tensor:

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Callable, Iterator, Sequence
+from types import FunctionType
 from typing import Any
 
-from wherry import _core, _functions, _interchange, autograd
+from wherry import _copies, _core, _functions, _interchange, _typed_constructors, autograd
 from wherry._core import Tensor
 from wherry._hooks import RemovableHandle
 
@@ -74,6 +74,20 @@ class Methods:
     @property
     def _version(self: Tensor) -> int:
         return _core.version_of(self)
+
+    @property
+    def itemsize(self: Tensor) -> int:
+        """The bytes in one element."""
+        return self.dtype.itemsize
+
+    @property
+    def nbytes(self: Tensor) -> int:
+        """The bytes in all the elements."""
+        return self.numel() * self.dtype.itemsize
+
+    @staticmethod
+    def _make_subclass(kind: Any, data: Tensor, require_grad: bool = False) -> Tensor:
+        return _core.make_subclass(kind, data, require_grad)
 
     def element_size(self: Tensor) -> int:
         """The bytes in one element."""
@@ -158,31 +172,25 @@ class Methods:
         return bool(self.eq(element).any())
 
     def __format__(self: Tensor, spec: str) -> str:
+        if self.ndim and spec:
+            raise TypeError(f"a tensor of shape {list(self.shape)} takes no format. Use item().")
         return format(self.item() if self.ndim == 0 else str(self), spec)
-
-    def __deepcopy__(self: Tensor, memo: dict[int, Any]) -> Tensor:
-        if not self.is_leaf:
-            raise RuntimeError("deepcopy: only a leaf can be copied. Detach the tensor first.")
-        result = _core.make_subclass(type(self), self.detach().clone(), self.requires_grad)
-        memo[id(self)] = result
-        if self.grad is not None:
-            result.grad = self.grad.detach().clone()
-        vars(result).update(copy.deepcopy(vars(self), memo))
-        return result
 
     def __repr__(self: Tensor) -> str:
         return _core.to_string(self)
 
-    def __copy__(self: Tensor) -> Tensor:
-        result = _core.make_subclass(type(self), self, self.requires_grad)
-        vars(result).update(vars(self))
-        return result
-
     __array__ = _interchange.as_array
+    __array_wrap__ = _interchange.wrap_array
     __dlpack__ = _interchange.dlpack
     __dlpack_device__ = _interchange.dlpack_device
-    __reduce_ex__ = _interchange.reduce
     numpy = _interchange.numpy
+
+    __copy__ = _copies.shallow
+    __deepcopy__ = _copies.deep
+    __reduce_ex__ = _copies.reduce
+
+    new = _typed_constructors.new
+    type = _typed_constructors.type_method
 
     broadcast_to = _functions.broadcast_to
     is_floating_point = _functions.is_floating_point
@@ -214,3 +222,5 @@ class Methods:
 for _name, _attribute in vars(Methods).items():
     if _name not in vars(_Empty):
         setattr(Tensor, _name, _attribute)
+        if isinstance(_attribute, FunctionType) and _attribute.__module__ == __name__:
+            _attribute.__name__, _attribute.__qualname__ = _name, f"Tensor.{_name}"

@@ -1,5 +1,6 @@
 """`Tensor` as a Python object: construction, protocols, subclasses and lifetime."""
 
+import array
 import copy
 import gc
 import inspect
@@ -18,6 +19,10 @@ class Tagged(wherry.Tensor):
     pass
 
 
+class Slotted(wherry.Tensor):
+    __slots__ = ("note",)
+
+
 @pytest.mark.parametrize(
     ("data", "dtype", "values"),
     [
@@ -25,6 +30,7 @@ class Tagged(wherry.Tensor):
         ([True, False], wherry.bool, [True, False]),
         ([[1, True], (3, 4)], wherry.int64, [[1, 1], [3, 4]]),
         ([1, 2.5], wherry.float32, [1, 2.5]),
+        (array.array("d", [1, 2]), wherry.float32, [1, 2]),
         (range(3), wherry.int64, [0, 1, 2]),
         ([[], []], wherry.float32, [[], []]),
         (np.arange(4.0)[::-2], wherry.float64, [3, 1]),
@@ -56,6 +62,14 @@ def endless_list():
         (lambda: wherry.tensor(np.array(["a"])), TypeError, "no dtype holds"),
         (lambda: wherry.tensor([2**64]), OverflowError, "does not fit in int64"),
         (lambda: wherry.tensor([300], dtype=wherry.uint8), RuntimeError, "300 does not fit"),
+        (lambda: wherry.tensor(1, dtype="int8"), TypeError, "needs dtype for 'dtype', not 'int8'"),
+        (lambda: Tagged([1], requires_grad=True), TypeError, "no keywords"),
+        (lambda: wherry.LongTensor(wherry.ones(1)), TypeError, "not wherry.float32"),
+        (lambda: wherry.ones(1).type("Float"), ValueError, "neither a dtype"),
+        (lambda: f"{wherry.ones(1):.2f}", TypeError, "takes no format"),
+        (lambda: wherry.manual_seed(2**64), ValueError, "64 bits"),
+        (lambda: wherry.Generator.__new__(wherry.Generator).seed(), TypeError, "__init__"),
+        (lambda: wherry.ones(1, device=wherry.device.__new__(wherry.device)), TypeError, "__init"),
         (lambda: wherry.zeros(-1), RuntimeError, "negative size"),
         (lambda: wherry.zeros(2**40, 2**40), RuntimeError, "too many elements"),
         (lambda: wherry.empty(2**55), wherry.OutOfMemoryError, "cannot allocate"),
@@ -113,12 +127,13 @@ def test_ops_introspect_and_pickle_like_functions():
 
 
 @pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x))])
-def test_copies_keep_class_and_attributes_but_not_memory(duplicate):
-    original = Tagged([[1, 2], [3, 4]]).requires_grad_()
+@pytest.mark.parametrize("kind", [Tagged, Slotted])
+def test_copies_keep_class_and_attributes_but_not_memory(duplicate, kind):
+    original = kind([[1, 2], [3, 4]]).requires_grad_()
     original.note = "kept"
     twin = duplicate(original)
     original.data.zero_()
-    assert (type(twin), twin.note, twin.requires_grad) == (Tagged, "kept", True)
+    assert (type(twin), twin.note, twin.requires_grad) == (kind, "kept", True)
     assert twin.tolist() == [[1, 2], [3, 4]]
     transposed = wherry.eye(2, 3, dtype=wherry.bfloat16).t()
     assert duplicate(transposed).tolist() == [[1, 0], [0, 1], [0, 0]]
@@ -138,13 +153,14 @@ def test_ops_on_a_subclass_give_plain_tensors_and_overrides_are_refused():
         type("Overriding", (wherry.Tensor,), {"__torch_function__": None})
 
 
-def test_an_object_lives_as_long_as_the_core_holds_its_tensor():
+@pytest.mark.parametrize("kind", [Tagged, Slotted])
+def test_an_object_lives_as_long_as_the_core_holds_its_tensor(kind):
     owner = wherry.ones(1)
-    owner.grad = Tagged([2])
+    owner.grad = kind([2])
     owner.grad.note = "kept"
     alive = weakref.ref(owner.grad)
     gc.collect()
-    assert (type(owner.grad), owner.grad.note, alive() is owner.grad) == (Tagged, "kept", True)
+    assert (type(owner.grad), owner.grad.note, alive() is owner.grad) == (kind, "kept", True)
     revived = alive()
     del owner
     assert revived.tolist() == [2]
@@ -160,6 +176,74 @@ def test_cycles_through_attributes_and_gradients_are_collected():
     del x
     gc.collect()
     assert alive() is None
+
+
+def test_a_cycle_through_a_view_is_collected():
+    x = wherry.ones(2)
+    x.half_of_it = x[:1]
+    alive = weakref.ref(x)
+    del x
+    gc.collect()
+    assert alive() is None
+
+
+def test_del_runs_once_when_the_core_lets_go_and_may_keep_the_tensor():
+    views = []
+
+    class Mourned(wherry.Tensor):
+        def __del__(self):
+            views.append(self[:1])
+
+    view = Mourned([1, 2])[1:]
+    assert not views
+    del view
+    assert type(views.pop()._base) is Mourned
+    assert not views
+
+
+def test_a_long_chain_through_slots_dies_without_recursion():
+    last = first = Slotted()
+    alive = weakref.ref(first)
+    for _ in range(100_000):
+        last.note = last = Slotted()
+    end = weakref.ref(last)
+    del first, last
+    assert (alive(), end()) == (None, None)
+
+
+def test_deep_copies_share_memory_as_their_originals_do():
+    flat = wherry.arange(4.0)
+    whole, part = copy.deepcopy((flat, flat[1::2]))
+    whole.neg_()
+    assert (part.tolist(), flat.tolist()) == ([-1, -3], [0, 1, 2, 3])
+
+
+def test_typed_constructors_cast():
+    labels = wherry.LongTensor([1.5, 2])
+    assert (labels.tolist(), labels.type()) == ([1, 2], "wherry.LongTensor")
+    assert (isinstance(labels, wherry.LongTensor), isinstance(labels, wherry.IntTensor)) == (1, 0)
+    assert (labels.new(2, 3).shape, labels.new([2.5]).tolist()) == ((2, 3), [2])
+    for kind in wherry.FloatTensor, "torch.FloatTensor", wherry.float32:
+        assert labels.type(kind).dtype == wherry.FloatTensor(np.arange(2)).dtype == wherry.float32
+
+
+@pytest.mark.parametrize("make", [wherry.tensor, wherry.as_tensor])
+def test_wide_unsigned_arrays_convert_when_a_dtype_is_named(make):
+    assert make(np.array([65535], np.uint16), dtype=wherry.int64).tolist() == [65535]
+    with pytest.raises(TypeError, match="no dtype holds"):
+        make(np.array([1], np.uint32))
+
+
+def test_numpy_habits_carry_over():
+    x = wherry.tensor([[1.0, 3.0]])
+    assert np.square(x).add(1).tolist() == [[2, 10]]
+    assert (x.var(axis=1, keepdims=True).tolist(), x.nbytes, x.itemsize) == ([[2]], 8, 4)
+
+
+def test_joining_and_repeating_a_size_gives_a_size():
+    size = wherry.Size([2])
+    assert [(3,) + size, size * 2, 3 * size] == [(3, 2), (2, 2), (2, 2, 2)]  # noqa: RUF005
+    assert {type(size.__radd__((3,))), type(size * 2), type(3 * size)} == {wherry.Size}
 
 
 def test_the_import_loads_nothing_heavy():

@@ -1,0 +1,55 @@
+"""What `copy` and `pickle` ask of a tensor."""
+
+from __future__ import annotations
+
+import copy
+from types import MemberDescriptorType
+from typing import Any
+
+from wherry import _core, _interchange
+from wherry._core import Tensor
+
+
+def _slots_of(tensor: Tensor) -> dict[str, Any]:
+    return {
+        name: getattr(tensor, name)
+        for base in type(tensor).__mro__
+        if "__slots__" in vars(base)
+        for name, member in vars(base).items()
+        if isinstance(member, MemberDescriptorType) and hasattr(tensor, name)
+    }
+
+
+def _with_state(tensor: Tensor, attributes: dict[str, Any], slots: dict[str, Any]) -> Tensor:
+    vars(tensor).update(attributes)
+    for name, value in slots.items():
+        setattr(tensor, name, value)
+    return tensor
+
+
+def shallow(self: Tensor) -> Tensor:
+    """A leaf on the same memory."""
+    result = _core.make_subclass(type(self), self, self.requires_grad)
+    return _with_state(result, vars(self), _slots_of(self))
+
+
+def deep(self: Tensor, memo: dict[Any, Any]) -> Tensor:
+    """A leaf on a copy of the whole storage, so that tensors which shared memory still do."""
+    if not self.is_leaf:
+        raise RuntimeError("deepcopy: only a leaf can be copied. Detach the tensor first.")
+    storage = _core.storage_of(self)
+    key = (storage.device, storage.data_ptr(), storage.dtype, len(storage))
+    if key not in memo:
+        memo[key] = storage.clone(), storage  # While the original lives, its address is its own.
+    values = _core.laid_out_like(memo[key][0], self)
+    result = memo[id(self)] = _core.make_subclass(type(self), values, self.requires_grad)
+    if (grad := self.grad) is not None:
+        result.grad = copy.deepcopy(grad if grad.is_leaf else grad.detach(), memo)
+    return _with_state(result, *copy.deepcopy((vars(self), _slots_of(self)), memo))
+
+
+def reduce(self: Tensor, protocol: object) -> tuple[Any, ...]:
+    """The elements are stored, and the graph is not."""
+    slots = _slots_of(self)
+    state = (vars(self), slots) if slots else vars(self) or None
+    return _interchange.rebuild, _interchange.describe(self), state
