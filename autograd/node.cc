@@ -121,8 +121,10 @@ Tensor Accumulator::owner() {
 void Accumulator::accumulate(Tensor grad) {
   const std::scoped_lock lock(accumulating_);
   if (const Tensor before = this->grad(); before.defined()) {
-    set_grad(thread_state.grad_enabled ? before + grad : add_(before, grad));
+    set_grad(Backward::is_recorded() || retains() ? before + grad : add_(before, grad));
   } else if (is_exclusive(grad) && same_strides(grad.shape(), grad.strides(), strides_)) {
+    // A hook or a custom function may have recorded it, even though the pass is not recorded.
+    if (!Backward::is_recorded()) set_edge(grad.impl(), {});
     grad.impl().untracked = Untracked::kNo;
     set_grad(std::move(grad));
   } else {

@@ -88,6 +88,8 @@ void Tensor::set_data(const Tensor& source) const {
       source.shape() == shape() && source.dtype() == dtype() && source.device() == device();
   check(is_leaf() || keeps_type,
         "data: only a leaf can take another shape, dtype or device. Use detach() first.");
+  // `x.data += 1` ends here, and must not part `x` from its views or from its count of writes.
+  if (same_elements(source, *this)) return;
   TensorImpl& self = impl();
   self.storage = Storage::alias(source.impl().storage);
   self.layout = source.impl().layout;

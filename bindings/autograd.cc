@@ -39,6 +39,12 @@ struct PythonHook {
   bool may_replace;
 };
 
+PythonHook hook_of(py::handle function, bool may_replace) {
+  check<TypeError>(PyCallable_Check(function.ptr()) != 0, "a hook must be callable, not a ",
+                   Py_TYPE(function.ptr())->tp_name);
+  return {std::make_shared<Callback>(function.ptr()), may_replace};
+}
+
 /// The bridge to the context of one call of a `wherry.autograd.Function`.
 class PythonFunction final : public autograd::Function {
  public:
@@ -141,14 +147,12 @@ void bind_nodes(py::module_& core) {
 
 void bind_hooks(py::module_& core) {
   py::class_<HookHandle>(core, "HookHandle").def("remove", &HookHandle::remove);
-  core.def("register_hook", [](const Tensor& tensor, const py::function& hook) {
-    return tensor.register_hook(PythonHook{std::make_shared<Callback>(hook.ptr()), true});
+  core.def("register_hook", [](const Tensor& tensor, py::handle hook) {
+    return tensor.register_hook(hook_of(hook, /*may_replace=*/true));
   });
-  core.def("register_post_accumulate_grad_hook",
-           [](const Tensor& tensor, const py::function& hook) {
-             return detail::add_hook_after_accumulating(
-                 tensor, PythonHook{std::make_shared<Callback>(hook.ptr()), false});
-           });
+  core.def("register_post_accumulate_grad_hook", [](const Tensor& tensor, py::handle hook) {
+    return detail::add_hook_after_accumulating(tensor, hook_of(hook, /*may_replace=*/false));
+  });
 }
 
 std::string describe_call_site() {
@@ -180,7 +184,7 @@ void bind_autograd(PyObject* module) {
   detail::set_call_site_describer(describe_call_site);
 
   core.def("is_grad_enabled", is_grad_enabled, "Whether this thread records ops.");
-  core.def("set_grad_enabled", set_grad_enabled);
+  core.def("set_grad_enabled", set_grad_enabled, py::arg("mode").noconvert());
   core.def("is_anomaly_enabled", autograd::is_anomaly_enabled, "Whether anomaly mode is on.");
   core.def("set_anomaly_enabled", autograd::set_anomaly_enabled);
   core.def("apply_function", apply_function);

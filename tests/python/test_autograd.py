@@ -250,3 +250,55 @@ def test_a_hook_that_holds_its_tensor_is_collected():
     alive = make()
     gc.collect()
     assert alive() is None
+
+
+@pytest.mark.parametrize("stepped", ["root", "view"])
+def test_a_step_through_data_keeps_views_tied(stepped):
+    x = leaf([1.0, 2.0])
+    root = x * 2
+    view = root[:1]
+    (root if stepped == "root" else view).data += 1
+    view.mul_(3)
+    root.sum().backward()
+    assert x.grad.tolist() == [6, 2]
+
+
+def test_a_step_through_data_does_not_hide_later_writes():
+    x = leaf([1.0])
+    y = x * x
+    x.data -= 1
+    x.detach().mul_(2)
+    with pytest.raises(RuntimeError, match="mul_ changed"):
+        y.backward()
+
+
+def test_a_retained_gradient_is_replaced_and_not_overwritten():
+    hidden = leaf(1.0) * 2
+    hidden.retain_grad()
+    hidden.backward(retain_graph=True)
+    first = hidden.grad
+    hidden.backward()
+    assert (first.item(), hidden.grad.item()) == (1, 2)
+
+
+def test_what_a_hook_records_stays_out_of_grad():
+    x = leaf(3.0)
+    x.register_hook(wherry.enable_grad()(lambda grad: x + grad))
+    x.backward()
+    assert (x.grad.item(), x.grad.requires_grad) == (4, False)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda x: x.backward(1.0), "the gradient must be one tensor or several, not float"),
+        (lambda x: autograd.backward([x, None]), "tensors must be .* not NoneType"),
+        (lambda x: autograd.grad(x, [2]), "inputs must be .* not int"),
+        (lambda x: x.register_hook(3), "must be callable"),
+        (lambda x: x.requires_grad_(None), "requires_grad_"),
+        (lambda x: wherry.set_grad_enabled(None), "set_grad_enabled"),
+    ],
+)
+def test_arguments_of_the_wrong_type_are_named(call, message):
+    with pytest.raises(TypeError, match=message):
+        call(leaf(1.0))

@@ -9,10 +9,18 @@ from wherry import _core
 from wherry._core import Tensor
 
 
-def _as_tuple(tensors: Tensor | Iterable[Tensor | None] | None) -> tuple[Any, ...]:
-    if tensors is None:
-        return ()
-    return (tensors,) if isinstance(tensors, Tensor) else tuple(tensors)
+def _tensors(name: str, given: Any, kinds: tuple[type, ...] = (Tensor,)) -> tuple[Any, ...]:
+    if isinstance(given, Tensor):
+        return (given,)
+    items = tuple(given) if isinstance(given, Iterable) else (given,)
+    for item in items:
+        if not isinstance(item, kinds):
+            raise TypeError(f"{name} must be one tensor or several, not {type(item).__name__}")
+    return items
+
+
+def _gradients(name: str, given: Any) -> tuple[Any, ...]:
+    return () if given is None else _tensors(name, given, (Tensor, type(None)))
 
 
 def backward(
@@ -24,10 +32,12 @@ def backward(
     inputs: Tensor | Iterable[Tensor] | None = None,
 ) -> None:
     """Add the gradient of `tensors` to the `.grad` of every leaf, or of `inputs` alone."""
-    chosen = _as_tuple(inputs)
+    chosen = () if inputs is None else _tensors("backward: inputs", inputs)
     if inputs is not None and not chosen:
         raise RuntimeError("backward: inputs is empty. Leave it out to reach every leaf.")
-    _core.backward(_as_tuple(tensors), _as_tuple(grad_tensors), retain_graph, create_graph, chosen)
+    outputs = _tensors("backward: tensors", tensors)
+    grads = _gradients("backward: the gradient", grad_tensors)
+    _core.backward(outputs, grads, retain_graph, create_graph, chosen)
 
 
 def grad(
@@ -50,11 +60,11 @@ def grad(
         raise ValueError("grad: only_inputs=False is not supported. Use backward.")
     if materialize_grads and allow_unused is False:
         raise ValueError("grad: materialize_grads=True contradicts allow_unused=False")
-    inputs = _as_tuple(inputs)
+    inputs = _tensors("grad: inputs", inputs)
     grads = _core.grad(
-        _as_tuple(outputs),
+        _tensors("grad: outputs", outputs),
         inputs,
-        _as_tuple(grad_outputs),
+        _gradients("grad: grad_outputs", grad_outputs),
         retain_graph,
         create_graph,
         bool(allow_unused) or materialize_grads,
