@@ -28,6 +28,30 @@ std::vector<TensorRef> refs(const std::vector<Tensor>& tensors) {
   return {tensors.begin(), tensors.end()};
 }
 
+/// The results of a call that is not recorded, none of which may lead on to the tape.
+std::vector<Tensor> off_the_tape(std::vector<Tensor> results, const std::vector<Tensor>& dirty) {
+  const NoGradGuard no_grad;
+  for (Tensor& result : results) {
+    if (wants_grad(result) && !contains(dirty, result)) {
+      result = view_of(result, result.impl().layout);
+    }
+  }
+  return results;
+}
+
+/// No derivative says how a write to `output` changes another tensor on its memory, or the
+/// reverse. So such a write is refused, and one to an input spoils the output's edge.
+void guard_shared_memory(const Tensor& output, const std::vector<Tensor>& inputs,
+                         const std::vector<Tensor>& outputs) {
+  const auto overlaps = [&](const Tensor& other) {
+    return other.defined() && !other.is_same(output) && may_overlap(other, output);
+  };
+  const auto input = std::find_if(inputs.begin(), inputs.end(), overlaps);
+  if (input == inputs.end() && std::none_of(outputs.begin(), outputs.end(), overlaps)) return;
+  if (input != inputs.end() && output.requires_grad()) as_view_of(*input, output);
+  output.impl().untracked = Untracked::kViewOfDifferentiable;
+}
+
 }  // namespace
 
 FunctionNode::FunctionNode(std::unique_ptr<autograd::Function> function,
@@ -49,7 +73,7 @@ std::vector<Tensor> FunctionNode::finish(const std::vector<Tensor>& inputs,
     check_writable(tensor, recording);
     mark_written(tensor);
   }
-  if (!recording) return results;
+  if (!recording) return off_the_tape(results, dirty);
 
   // The tape gets new handles, since forward may return an input or keep what it returns.
   std::vector<Tensor> returned;
@@ -71,15 +95,12 @@ std::vector<Tensor> FunctionNode::finish(const std::vector<Tensor>& inputs,
   for (std::size_t i = 0; i < results.size(); ++i) {
     if (!results[i].defined()) continue;
     outputs[i] = {results[i].shape(), results[i].dtype(), results[i].device()};
-    const auto overlaps = [&](const Tensor& input) {
-      return input.defined() && may_overlap(input, results[i]);
-    };
-    if (contains(dirty, results[i])) {
-      adopt_history(results[i], returned[i]);
-      returned[i] = results[i];
-    } else if (std::any_of(inputs.begin(), inputs.end(), overlaps)) {
-      returned[i].impl().untracked = Untracked::kViewOfDifferentiable;
-    }
+    if (!contains(dirty, results[i])) continue;
+    adopt_history(results[i], returned[i]);
+    returned[i] = contains(constant, results[i]) ? results[i].detach_() : results[i];
+  }
+  for (const Tensor& output : returned) {
+    if (output.defined() && !contains(dirty, output)) guard_shared_memory(output, inputs, returned);
   }
   return returned;
 }

@@ -1,5 +1,7 @@
 #include "autograd/views.h"
 
+#include <algorithm>
+
 #include "tensor/check.h"
 #include "wherry/autograd.h"
 #include "wherry/copying.h"
@@ -25,6 +27,14 @@ Ref<Node> window_node(Window window) {
   return node;
 }
 
+/// For a custom function's output that shares an input's memory, once that has been written.
+Ref<Node> outdated_node() {
+  return make_node([](Backward& /*pass*/) {
+    fail("backward: a custom function returned a view of its input, which was changed in place ",
+         "before the view was used. Make the function return a clone.");
+  });
+}
+
 }  // namespace
 
 Tensor as_view_of(const Tensor& source, Tensor view) {
@@ -33,6 +43,7 @@ Tensor as_view_of(const Tensor& source, Tensor view) {
     TensorImpl* const root = root_of(source.impl());
     impl.root = Ref<TensorImpl>::share(root != nullptr ? root : &source.impl());
     impl.history = impl.root->history;
+    if (root != nullptr) impl.untracked = source.impl().untracked;
   } else {
     const bool is_differentiable =
         source.requires_grad() || source.impl().untracked == Untracked::kViewOfDifferentiable;
@@ -53,7 +64,10 @@ void refresh_view(TensorImpl& view) {
   const Tensor self(Ref<TensorImpl>::share(&view));
   const TensorRef output = self;
   const TensorRef input = root;
-  attach(window_node(window_in_root(view)), {&output, 1}, {&input, 1}, {});
+  const Ref<Node> node =
+      view.untracked == Untracked::kNo ? window_node(window_in_root(view)) : outdated_node();
+  attach(node, {&output, 1}, {&input, 1}, {});
+  node->name = "view";  // Not the op that happened to use it first.
 }
 
 Tensor window_of(const Tensor& base, const Window& window) {
@@ -82,13 +96,14 @@ void check_writable(const Tensor& destination, bool recording) {
 
   const TensorImpl* const root = root_of(impl);
   const TensorImpl& whole = root != nullptr ? *root : impl;
-  check(!whole.requires_grad || whole.edge.node, root != nullptr ? "a view of a" : "a",
-        " leaf that requires grad cannot be changed in place. Do it under no_grad, or on a clone.");
-  const bool needs_tracking = whole.untracked == Untracked::kViewOfDifferentiable ||
-                              (whole.untracked == Untracked::kViewOfConstant && recording);
+  const Untracked untracked = std::max(impl.untracked, whole.untracked);
+  const bool needs_tracking = untracked == Untracked::kViewOfDifferentiable ||
+                              (untracked == Untracked::kViewOfConstant && recording);
   check(!needs_tracking || whole.storage->is_unique(),
         "this view was made under no_grad or by a custom function, so the tape cannot follow a "
         "write to it. Make the view and the write in the same mode, or clone it first.");
+  check(!whole.requires_grad || whole.edge.node, root != nullptr ? "a view of a" : "a",
+        " leaf that requires grad cannot be changed in place. Do it under no_grad, or on a clone.");
   check(!recording || root == nullptr || root->is_contiguous || !may_overlap_itself(root->layout),
         "several elements of this view's base share memory. Clone it first.");
 }

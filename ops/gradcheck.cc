@@ -72,6 +72,8 @@ void gradcheck(const TensorFunction& function, const std::vector<Tensor>& inputs
   for (std::size_t which = 0; which < inputs.size(); ++which) {
     const Tensor& input = inputs[which];
     if (!wants_grad(input)) continue;
+    check(!may_overlap_itself(input.impl().layout), "gradcheck: elements of input ", which,
+          " share memory, so they cannot be changed one at a time. Clone it first.");
     std::vector<Vector> columns(input.numel());
     for (int64_t j = 0; j < input.numel(); ++j) {
       columns[j] =
@@ -101,13 +103,13 @@ void gradgradcheck(const TensorFunction& function, const std::vector<Tensor>& in
                    const std::vector<Tensor>& grad_outputs, GradcheckOptions options) {
   const AutoGradMode mode(true);
   std::vector<Tensor> arguments = inputs;
-  const std::vector<Tensor> examples = function(inputs);
+  std::vector<Tensor> examples = function(inputs);
+  std::erase_if(examples, std::not_fn(wants_grad));
   check<ValueError>(grad_outputs.empty() || grad_outputs.size() == examples.size(),
-                    "gradgradcheck: there are ", examples.size(), " outputs but ",
+                    "gradgradcheck: there are ", examples.size(), " outputs that require grad but ",
                     grad_outputs.size(), " gradients");
   for (std::size_t at = 0; at < examples.size(); ++at) {
     const Tensor& output = examples[at];
-    if (!wants_grad(output)) continue;
     arguments.push_back(!grad_outputs.empty() ? grad_outputs[at]
                                               : cos(arange(output.numel(), output.options()) + at)
                                                     .view(output.shape())

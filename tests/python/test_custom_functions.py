@@ -7,6 +7,7 @@ import pytest
 
 import wherry
 from wherry.autograd import Function, GradcheckError, gradcheck, gradgradcheck
+from wherry.autograd.function import once_differentiable
 
 
 def leaf(values):
@@ -158,3 +159,87 @@ def test_a_context_that_holds_its_output_is_collected():
     del y
     gc.collect()
     assert contexts[0]() is None
+
+
+def test_a_write_to_an_input_spoils_an_output_on_its_memory_from_then_on():
+    reverse = function(lambda ctx, x: x, lambda ctx, grad: -grad)
+    x = leaf([1.0, 2.0])
+    hidden = x * 2
+    reversed_ = reverse(hidden)
+    earlier, part = reversed_.sum(), reversed_[:1]
+    with pytest.raises(RuntimeError, match="by a custom function"):
+        part.mul_(3)
+    hidden.mul_(3)
+    earlier.backward(retain_graph=True)
+    assert x.grad.tolist() == [-2, -2]
+    for late in reversed_, part:
+        with pytest.raises(RuntimeError, match="returned a view of its input"):
+            late.sum().backward()
+
+
+def test_outputs_that_share_memory_cannot_be_written():
+    whole_and_part = function(lambda ctx, x: (y := x * 2, y[:1]), None)
+    for output in whole_and_part(leaf([1.0, 2.0])):
+        with pytest.raises(RuntimeError, match="by a custom function"):
+            output.mul_(3)
+
+
+def test_a_call_that_is_not_recorded_gives_nothing_that_requires_grad():
+    weight = leaf(2.0)
+    scale = function(wherry.enable_grad()(lambda ctx, x: x * weight), None)
+    assert not scale(wherry.ones(1)).requires_grad
+    with wherry.no_grad():
+        assert not function(lambda ctx, x: x, None)(weight).requires_grad
+
+
+def test_a_dirty_output_may_be_constant():
+    def forward(ctx, x):
+        ctx.mark_dirty(x)
+        ctx.mark_non_differentiable(x)
+        return x.round_()
+
+    assert not function(forward, None)(leaf(1.2) * 2).requires_grad
+
+
+def test_a_saved_leaf_comes_back_as_itself():
+    def forward(ctx, x):
+        ctx.save_for_backward(x)
+        return x * 2
+
+    x = leaf(1.0)
+    x.factor = 5
+    function(forward, lambda ctx, grad: grad * ctx.saved_tensors[0].factor)(x).backward()
+    assert x.grad.item() == 5
+
+
+def test_setup_context_gets_keywords_and_defaults_and_vjp_stands_for_backward():
+    class Scale(Function):
+        forward = staticmethod(lambda x, factor=2: x * factor)
+        setup_context = staticmethod(lambda ctx, inputs, output: setattr(ctx, "factor", inputs[1]))
+        vjp = staticmethod(lambda ctx, grad: (grad * ctx.factor, None))
+
+    x = leaf(1.0)
+    (Scale.apply(x) + Scale.apply(x, factor=3)).backward()
+    assert x.grad.item() == 5
+
+
+def test_once_differentiable_refuses_a_second_derivative():
+    def forward(ctx, x):
+        ctx.save_for_backward(x)
+        return x * x
+
+    square = function(forward, once_differentiable(lambda ctx, g: 2 * g * ctx.saved_tensors[0]))
+    x = leaf(3.0)
+    (slope,) = wherry.autograd.grad(square(x), x, create_graph=True)
+    assert slope.item() == 6
+    with pytest.raises(RuntimeError, match="no second derivative"):
+        (slope * x).backward()
+
+
+def test_gradcheck_refuses_an_input_whose_elements_share_memory():
+    with pytest.raises(RuntimeError, match="elements of input 0 share memory"):
+        gradcheck(wherry.square, leaf([1.0]).expand(3))
+
+
+def test_gradgradcheck_takes_weights_for_the_differentiable_outputs_alone():
+    assert gradgradcheck(lambda x: (x > 0, x**3), leaf([1.0, 2.0]), leaf([0.5, 0.25]))
