@@ -23,8 +23,9 @@ void def_method(const char* name, Function function, const Extra&... extra) {
 
 template <class T>
 bool load_from(std::optional<T> converted, T& value) {
-  if (converted) value = *std::move(converted);
-  return converted.has_value();
+  if (!converted) return false;
+  value = *std::move(converted);
+  return true;
 }
 
 }  // namespace wherry::bindings

@@ -25,9 +25,9 @@ void raise(PyObject* type, const std::exception& error) {
 }
 
 /// Rethrows what is not Wherry's.
-void translate(std::exception_ptr thrown) {  // NOLINT(performance-*): pybind11's signature.
+void translate(std::exception_ptr thrown) {
   try {
-    std::rethrow_exception(thrown);
+    std::rethrow_exception(std::move(thrown));
   } catch (const PythonErrorSet&) {
     return;
   } catch (const IndexError& error) {

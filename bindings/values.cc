@@ -55,8 +55,9 @@ std::optional<std::vector<Tensor>> as_tensors(PyObject* object) {
 
 template <class T>
 bool assign(Value& value, std::optional<T>&& converted) {
-  if (converted) value.emplace<T>(*std::move(converted));
-  return converted.has_value();
+  if (!converted) return false;
+  value.emplace<T>(*std::move(converted));
+  return true;
 }
 
 bool assign(Value& value, std::optional<Scalar>&& converted) {
