@@ -24,10 +24,18 @@ std::vector<Tensor> undefined_for_none(const OptionalTensors& tensors) {
   return result;
 }
 
+template <class... Arguments>
+py::object call(py::handle function, const Arguments&... arguments) {
+  const py::tuple packed = py::make_tuple(arguments...);
+  PyObject* const result = call_or_sleep(PyObject_CallObject, function.ptr(), packed.ptr());
+  if (result == nullptr) throw py::error_already_set();
+  return py::reinterpret_steal<py::object>(result);
+}
+
 struct PythonHook {
   Tensor operator()(const Tensor& tensor) const {
-    const py::gil_scoped_acquire gil;
-    const py::object result = py::handle(callback->get())(tensor);
+    const HoldGil gil;
+    const py::object result = call(callback->get(), tensor);
     if (result.is_none()) return {};
     check<TypeError>(may_replace && is_tensor(result.ptr()), "backward: a hook returned a ",
                      Py_TYPE(result.ptr())->tp_name,
@@ -52,14 +60,14 @@ class PythonFunction final : public autograd::Function {
       : context_(context.ptr()), name_(std::move(name)) {}
 
   std::vector<Tensor> backward(const std::vector<Tensor>& grads) override {
-    const py::gil_scoped_acquire gil;
+    const HoldGil gil;
     const auto read_saved = [this, alive = std::weak_ptr(alive_)] {
       check(!alive.expired(), "saved_tensors: the graph has been freed");
       return saved_tensors();
     };
-    return undefined_for_none(py::handle(context())
-                                  .attr("_backward")(py::cpp_function(read_saved), grads)
-                                  .cast<OptionalTensors>());
+    const py::object method = py::handle(context()).attr("_backward");
+    return undefined_for_none(
+        call(method, py::cpp_function(read_saved), grads).cast<OptionalTensors>());
   }
 
   std::string name() const override { return name_; }
@@ -77,7 +85,7 @@ std::vector<Tensor> apply_function(py::handle context, std::string name,
   auto owned = std::make_unique<PythonFunction>(context, std::move(name));
   PythonFunction& function = *owned;
   return detail::apply_function(std::move(owned), inputs, [&] {
-    auto outputs = forward().cast<std::vector<Tensor>>();
+    auto outputs = call(forward).cast<std::vector<Tensor>>();
     const auto take = [&](const char* attribute) {
       const auto tensors = context.attr(attribute).cast<OptionalTensors>();
       context.attr(attribute) = py::tuple();
@@ -95,14 +103,14 @@ std::vector<Tensor> apply_function(py::handle context, std::string name,
 std::string find_gradient_mismatch(const py::function& function, const std::vector<Tensor>& inputs,
                                    const std::optional<std::vector<Tensor>>& grad_outputs,
                                    double eps, double atol, double rtol) {
-  const auto call = [&](const std::vector<Tensor>& tensors) {
-    return function(tensors).cast<std::vector<Tensor>>();
+  const auto evaluate = [&](const std::vector<Tensor>& tensors) {
+    return call(function, tensors).cast<std::vector<Tensor>>();
   };
   try {
     if (grad_outputs) {
-      autograd::gradgradcheck(call, inputs, *grad_outputs, {eps, atol, rtol});
+      autograd::gradgradcheck(evaluate, inputs, *grad_outputs, {eps, atol, rtol});
     } else {
-      autograd::gradcheck(call, inputs, {eps, atol, rtol});
+      autograd::gradcheck(evaluate, inputs, {eps, atol, rtol});
     }
   } catch (const autograd::GradcheckError& error) {
     return error.what();
@@ -156,10 +164,9 @@ void bind_hooks(py::module_& core) {
 }
 
 std::string describe_call_site() {
-  const py::gil_scoped_acquire gil;
-  return py::module_::import("wherry.autograd._anomaly")
-      .attr("describe_call_site")()
-      .cast<std::string>();
+  const HoldGil gil;
+  const py::module_ anomaly = py::module_::import("wherry.autograd._anomaly");
+  return call(anomaly.attr("describe_call_site")).cast<std::string>();
 }
 
 }  // namespace

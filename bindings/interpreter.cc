@@ -66,9 +66,8 @@ void set_python_error() {
 
 void drop_from_any_thread(PyObject* object) noexcept {
   if (Py_IsInitialized() == 0) return;
-  const PyGILState_STATE state = PyGILState_Ensure();
-  Py_DECREF(object);
-  PyGILState_Release(state);
+  const HoldGil gil;
+  call_or_sleep(Py_DecRef, object);
 }
 
 SharedObject::SharedObject(PyObject* borrowed)
@@ -83,7 +82,8 @@ void connect_interpreter(PyObject* module) {
       {.enter = []() -> void* { return PyGILState_Check() != 0 ? PyEval_SaveThread() : nullptr; },
        .leave =
            [](void* state) {
-             if (state != nullptr) PyEval_RestoreThread(static_cast<PyThreadState*>(state));
+             if (state == nullptr) return;
+             call_or_sleep(PyEval_RestoreThread, static_cast<PyThreadState*>(state));
            }});
 }
 

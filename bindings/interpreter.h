@@ -3,6 +3,7 @@
 
 #include <Python.h>
 #include <cxxabi.h>
+#include <unistd.h>
 
 #include <exception>
 #include <memory>
@@ -47,21 +48,36 @@ struct DropReference {
 using Owned = std::unique_ptr<PyObject, DropReference>;
 inline Owned own(PyObject* result) { return Owned(checked(result)); }
 
-/// Runs `body` while other Python threads run. The lock is not taken back in a destructor, since
-/// taking it may end the thread.
+/// Calls a CPython function that may wait for the lock. At exit the interpreter ends a daemon
+/// thread there by unwinding its stack, and destructors would drop references with no lock held. So
+/// the thread sleeps until the process ends instead.
+template <class Function, class... Arguments>
+auto call_or_sleep(Function function, Arguments... arguments) noexcept {
+  try {
+    return function(arguments...);
+  } catch (...) {
+    while (true) pause();
+  }
+}
+
+/// Holds the lock until the end of the scope, on any thread.
+class HoldGil {
+ public:
+  HoldGil() = default;
+  HoldGil(const HoldGil&) = delete;
+  HoldGil& operator=(const HoldGil&) = delete;
+  ~HoldGil() { PyGILState_Release(state_); }
+
+ private:
+  PyGILState_STATE state_ = call_or_sleep(PyGILState_Ensure);
+};
+
+/// Runs `body` while other Python threads run.
 template <class Body>
 void without_gil(Body body) {
-  PyThreadState* const state = PyEval_SaveThread();
-  std::exception_ptr error;
-  try {
-    body();
-  } catch (const abi::__forced_unwind&) {
-    throw;
-  } catch (...) {
-    error = std::current_exception();
-  }
-  PyEval_RestoreThread(state);
-  if (error) std::rethrow_exception(error);
+  const auto restore = [](PyThreadState* state) { call_or_sleep(PyEval_RestoreThread, state); };
+  const std::unique_ptr<PyThreadState, decltype(restore)> state(PyEval_SaveThread(), restore);
+  body();
 }
 
 /// Drops a reference from any thread. Once the interpreter is shutting down it leaks instead.

@@ -240,10 +240,10 @@ def test_numpy_habits_carry_over():
     assert (x.var(axis=1, keepdims=True).tolist(), x.nbytes, x.itemsize) == ([[2]], 8, 4)
 
 
-def test_joining_and_repeating_a_size_gives_a_size():
+def test_cutting_joining_and_repeating_a_size_gives_a_size():
     size = wherry.Size([2])
     assert [(3,) + size, size * 2, 3 * size] == [(3, 2), (2, 2), (2, 2, 2)]  # noqa: RUF005
-    assert {type(size.__radd__((3,))), type(size * 2), type(3 * size)} == {wherry.Size}
+    assert {type(part) for part in (size.__radd__((3,)), size * 2, size[:1])} == {wherry.Size}
 
 
 def test_the_import_loads_nothing_heavy():
@@ -251,13 +251,20 @@ def test_the_import_loads_nothing_heavy():
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
 
 
-def test_a_daemon_thread_inside_a_kernel_does_not_spoil_the_exit():
-    code = """
+@pytest.mark.parametrize("step", ["(x @ x).sum().backward()", "hooked()", "Slow.apply(x)"])
+def test_a_daemon_thread_inside_the_core_does_not_spoil_the_exit(step):
+    code = f"""
 import threading, time, wherry
+x = wherry.ones(300, 300, requires_grad=True)
+class Slow(wherry.autograd.Function):
+    forward = staticmethod(lambda ctx, x: time.sleep(0.0001) or x)
+def hooked():
+    y = x.sum()
+    y.register_hook(lambda grad: time.sleep(0.0001))
+    y.backward()
 def work():
-    x = wherry.ones(300, 300, requires_grad=True)
     while True:
-        (x @ x).sum().backward()
+        {step}
 threading.Thread(target=work, daemon=True).start()
 time.sleep(0.1)
 """
