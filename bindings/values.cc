@@ -73,6 +73,16 @@ PyObject* filled(Owned tuple, Convert convert) {
   return tuple.release();
 }
 
+/// `size[key]`, which models ask so often that it is not left to Python.
+PyObject* subscript_size(PyObject* size, PyObject* key) {
+  Owned found(PyTuple_Type.tp_as_mapping->mp_subscript(size, key));
+  if (!found || !PySlice_Check(key)) return found.release();
+  return guarded([&] {
+    return filled(own(size_type->tp_alloc(size_type, PyTuple_GET_SIZE(found.get()))),
+                  [&](Py_ssize_t i) { return Py_NewRef(PyTuple_GET_ITEM(found.get(), i)); });
+  });
+}
+
 }  // namespace
 
 std::optional<Scalar> as_number(PyObject* object) {
@@ -219,6 +229,7 @@ void add_tuple_types(PyObject* module) {
   const Owned size_module = own(PyImport_ImportModule("wherry._size"));
   size_type =
       reinterpret_cast<PyTypeObject*>(checked(PyObject_GetAttrString(size_module.get(), "Size")));
+  size_type->tp_as_mapping->mp_subscript = subscript_size;
 
   static PyStructSequence_Field fields[] = {{"values", nullptr}, {"indices", nullptr}, {}};
   static PyStructSequence_Desc description = {"wherry._core.ValuesAndIndices",

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Iterable
-from typing import Any, SupportsIndex, overload
+from typing import TYPE_CHECKING, Any, SupportsIndex, overload
 
 
 class Size(tuple[int, ...]):
@@ -21,14 +21,13 @@ class Size(tuple[int, ...]):
         """The number of elements in a tensor of this shape."""
         return math.prod(self)
 
-    @overload
-    def __getitem__(self, key: SupportsIndex) -> int: ...
-    @overload
-    def __getitem__(self, key: slice) -> Size: ...
-    def __getitem__(self, key: SupportsIndex | slice) -> int | Size:
-        if isinstance(key, slice):
-            return Size(tuple.__getitem__(self, key))
-        return tuple.__getitem__(self, key)
+    if TYPE_CHECKING:  # The core supplies it.
+
+        @overload
+        def __getitem__(self, key: SupportsIndex) -> int: ...
+        @overload
+        def __getitem__(self, key: slice) -> Size: ...
+        def __getitem__(self, key: SupportsIndex | slice) -> int | Size: ...
 
     def __add__(self, other: tuple[Any, ...]) -> Size:
         return Size(tuple.__add__(self, other))

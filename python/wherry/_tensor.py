@@ -122,13 +122,15 @@ class Methods:
         copy: bool = False,
     ) -> Tensor:
         """This tensor on a device, in a dtype, or both, which may be those of another tensor."""
-        flags = [arg for arg in args if isinstance(arg, bool)]
-        copy = flags[1] if len(flags) > 1 else copy
+        if len(args) > 2 and isinstance(args[-2], bool):  # Both flags were given by position.
+            copy = args[-1]
         result = self
         for target in (*args, device, dtype):
+            if target is None or target is True or target is False:
+                continue
             if isinstance(target, Tensor):
                 result = _core.to(_core.to(result, target.device), target.dtype)
-            elif target is not None and not isinstance(target, bool):
+            else:
                 result = _core.to(result, target)
         return result.clone() if copy and result is self else result
 
