@@ -18,9 +18,11 @@ class Shape {
   using const_iterator = const std::int64_t*;
 
   Shape() = default;
-  /// A list of one, so that `zeros(3)` and `sum(x, 1)` work.
+  /// A list of one, so that `zeros(3)` and `sum(x, 1)` work. A flag is refused, or
+  /// `var(x, false)` would reduce dimension 0.
   template <std::integral T>
-  Shape(T only) : size_(1), small_{static_cast<std::int64_t>(only)} {}
+  requires(!std::same_as<T, bool>) Shape(T only)
+      : size_(1), small_{static_cast<std::int64_t>(only)} {}
   Shape(std::initializer_list<std::int64_t> values) : Shape(values.begin(), values.end()) {}
   Shape(const std::vector<std::int64_t>& values)
       : Shape(values.data(), values.data() + values.size()) {}

@@ -6,6 +6,7 @@
 #include <cstring>
 #include <random>
 #include <set>
+#include <type_traits>
 #include <vector>
 
 #include "tensor/half.h"
@@ -19,6 +20,8 @@ namespace {
 using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::ThrowsMessage;
+
+static_assert(std::is_convertible_v<int, Dims> && !std::is_convertible_v<bool, Dims>);
 
 TEST(Shape, GrowsPastItsInlineRoomAndBack) {
   Shape shape = {0, 1, 2, 3, 4, 5};
@@ -111,7 +114,9 @@ TEST(HostAllocator, BlocksNeverOverlapAndFreedOnesMerge) {
   for (const Held& block : held) release_host(block.memory);
 
   void* const large = allocate_host(std::size_t{100} << 20);
+#ifndef __SANITIZE_ADDRESS__  // Which bypasses the arena.
   EXPECT_EQ(large, first);
+#endif
   release_host(large);
   EXPECT_EQ(allocate_host(std::size_t{1} << 60), nullptr);
 }
