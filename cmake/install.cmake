@@ -7,9 +7,11 @@ endif()
 include(GNUInstallDirs)
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/wherry)
 
-# Shared dependencies are copied to lib/wherry/. The plain $ORIGIN is for the static linker, which
-# expands it relative to the copy that it is reading.
-set_target_properties(wherry PROPERTIES INSTALL_RPATH "$ORIGIN/wherry;$ORIGIN")
+# Shared dependencies are copied to lib/wherry/. A user's linker looks for the copies' own
+# dependencies too, and must be told where they are. That leaves no trace in the user's program.
+set_target_properties(wherry PROPERTIES INSTALL_RPATH "$ORIGIN/wherry")
+target_link_options(wherry INTERFACE
+  $<INSTALL_INTERFACE:-Wl,-rpath-link=$<INSTALL_PREFIX>/${CMAKE_INSTALL_LIBDIR}/wherry>)
 install(TARGETS wherry EXPORT wherry RUNTIME_DEPENDENCY_SET copied
   INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 

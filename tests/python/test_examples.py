@@ -75,9 +75,11 @@ def test_the_python_example_trains(tmp_path):
 
 
 def test_the_cpp_example_trains_against_an_installation(prefix, tmp_path):
-    flags = configure(EXAMPLES, tmp_path, f"-DCMAKE_PREFIX_PATH={prefix}")
+    verbose_link = "-DCMAKE_EXE_LINKER_FLAGS=-Wl,--verbose"
+    flags = configure(EXAMPLES, tmp_path, f"-DCMAKE_PREFIX_PATH={prefix}", verbose_link)
     assert flags == ["-isystem", f"{prefix}/include"]
-    run("cmake", "--build", tmp_path)
+    linked = re.findall(r"found libabsl\S+ at (.+)", run("cmake", "--build", tmp_path))
+    assert [path for path in linked if not path.startswith(str(prefix))] == []
     check_training(run(tmp_path / "gpt", TEXT, "10", cwd=tmp_path), 256)
 
     model = python_gpt(vocabulary=256, context=64, width=128, heads=4, depth=3)
