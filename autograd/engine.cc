@@ -160,7 +160,10 @@ class Engine {
       if (!node.is_accumulator()) order_.push_back(at);
       for (const Edge& edge : node.inputs) {
         targets_.push_back(edge.node ? task_for(*edge.node) : kNoTask);
-        if (edge.node) ++tasks_[targets_.back()].waits_for;
+        if (!edge.node) continue;
+        ++tasks_[targets_.back()].waits_for;
+        if (edge.node->is_accumulator())
+          static_cast<const Accumulator&>(*edge.node).check_used_by(node);
       }
     }
     std::sort(order_.begin(), order_.end(),
@@ -221,9 +224,6 @@ void Backward::give(int input, const Window& window, const Tensor& grad) {
   if (!needs(input) || !grad.defined()) return;
   check_for_nan(node_, input, grad);
   const Tensor& base = total(input, window.base_strides);
-  check(grad.numel() == 0 ||
-            window.layout.offset + extent(window.layout) <= extent(base.impl().layout),
-        "backward: a tensor took the shape ", base.shape(), " after a view was made of it");
   // An expanded window shows an element many times, and the gradients of all of them add up.
   Window once = window;
   for (int64_t dim = 0; dim < once.layout.shape.size(); ++dim) {
@@ -236,8 +236,6 @@ void Backward::give(int input, const Window& window, const Tensor& grad) {
 const Tensor& Backward::total(int input, const Shape& strides) {
   const Edge& edge = node_.inputs[input];
   const OutputType& type = edge.node->outputs[edge.output];
-  check(type.shape.size() == strides.size(), "backward: a tensor took the shape ", type.shape,
-        " after it was used");
   Tensor& total = engine_.total(targets_[input], edge.output);
   total = total.defined() ? owned_with_strides(std::move(total), strides)
                           : zero_(allocate(Layout{type.shape, strides}, type.dtype, type.device));

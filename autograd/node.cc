@@ -94,8 +94,15 @@ Accumulator& Accumulator::of(TensorImpl& tensor) {
 }
 
 void Accumulator::describe(const TensorImpl& tensor) {
+  if (!outputs.empty() && outputs[0].shape != tensor.layout.shape) reshaped_at_ = tape_length();
   outputs = {{tensor.layout.shape, tensor.dtype, tensor.device}};
   strides_ = dense_layout(tensor.layout.shape, tensor.layout.strides).strides;
+}
+
+void Accumulator::check_used_by(const Node& user) const {
+  if (user.sequence > reshaped_at_) return;
+  fail("backward: a leaf took the shape ", outputs[0].shape, " after ", display_name(user.name),
+       " had used it. Run the forward pass again.");
 }
 
 Tensor Accumulator::grad() {

@@ -111,6 +111,8 @@ class Accumulator final : public Node {
 
   /// Makes gradients follow the shape, order in memory, dtype and device that the tensor has now.
   void describe(const TensorImpl& tensor);
+  /// Throws if `user` was recorded while the tensor had another shape.
+  void check_used_by(const Node& user) const;
 
   Tensor grad();
   /// The same without taking a reference, for a caller that is the tensor's only user.
@@ -131,6 +133,7 @@ class Accumulator final : public Node {
 
   TensorImpl* owner_ = nullptr;
   Shape strides_;
+  std::uint64_t reshaped_at_ = 0;
   Tensor grad_;
   std::mutex accumulating_;
   std::optional<HookHandle> retention_;

@@ -8,7 +8,7 @@
 namespace wherry {
 namespace {
 
-std::atomic<std::uint64_t> tape_length = 0;
+std::atomic<std::uint64_t> recorded_count = 0;
 std::atomic<bool> anomaly_enabled = false;
 std::string (*describe_call_site)() = nullptr;
 
@@ -21,6 +21,8 @@ bool autograd::is_anomaly_enabled() { return anomaly_enabled.load(std::memory_or
 void autograd::set_anomaly_enabled(bool enabled) { anomaly_enabled = enabled; }
 
 namespace detail {
+
+std::uint64_t tape_length() { return recorded_count; }
 
 Edge edge_of(const Tensor& tensor) {
   if (!wants_grad(tensor)) return {};
@@ -40,7 +42,7 @@ void attach(Ref<Node> node, std::span<const TensorRef> outputs, std::span<const 
             std::span<const TensorRef> saved) {
   for (const Tensor& input : inputs) node->inputs.push_back(edge_of(input));
   // Only now, since asking a stale view for its edge records a node, which must come earlier.
-  node->sequence = tape_length.fetch_add(1, std::memory_order_relaxed) + 1;
+  node->sequence = recorded_count.fetch_add(1, std::memory_order_relaxed) + 1;
   if (thread_state.op != nullptr) node->name = thread_state.op;
   if (autograd::is_anomaly_enabled() && describe_call_site != nullptr) {
     node->call_site = std::make_unique<std::string>(describe_call_site());

@@ -94,6 +94,9 @@ inline bool records(std::span<const TensorRef> inputs) {
 }
 inline bool records(std::initializer_list<TensorRef> inputs) { return records(std::span(inputs)); }
 
+/// How many nodes have been recorded, on all threads.
+std::uint64_t tape_length();
+
 /// Where the tensor's gradient goes. Empty if it wants none.
 Edge edge_of(const Tensor& tensor);
 /// Gives a tensor a new place on the tape.

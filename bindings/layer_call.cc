@@ -15,14 +15,15 @@ PyObject* run(PyObject* layer, PyObject* positional, PyObject* keywords) {
   const Owned hooks(PyObject_GetAttr(layer, hooks_name));
   if (!hooks) return nullptr;
   if (!PyDict_Check(hooks.get()) || PyDict_GET_SIZE(hooks.get()) > 0) {
-    return PyObject_CallMethod(layer, "_call_with_hooks", "ON", positional,
-                               keywords != nullptr ? PyDict_Copy(keywords) : PyDict_New());
+    return call_or_sleep(PyObject_CallMethod, layer, "_call_with_hooks", "ON", positional,
+                         keywords != nullptr ? PyDict_Copy(keywords) : PyDict_New());
   }
   if (keywords == nullptr && PyTuple_GET_SIZE(positional) == 1) {
-    return PyObject_CallMethodOneArg(layer, forward_name, PyTuple_GET_ITEM(positional, 0));
+    return call_or_sleep(PyObject_CallMethodOneArg, layer, forward_name,
+                         PyTuple_GET_ITEM(positional, 0));
   }
   const Owned forward(PyObject_GetAttr(layer, forward_name));
-  return forward ? PyObject_Call(forward.get(), positional, keywords) : nullptr;
+  return forward ? call_or_sleep(PyObject_Call, forward.get(), positional, keywords) : nullptr;
 }
 
 /// Shows the layer the exception that is on its way out. That stays, even if the showing fails.

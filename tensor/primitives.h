@@ -7,7 +7,7 @@
 // - A kernel is not launched when all its outputs are empty, but an input may be empty.
 // - "Floating" is float16, bfloat16, float32 or float64. The "wide" dtype of a half type is
 //   float32, in which it is computed; any other floating dtype is its own wide dtype.
-// - Indices are int64 and the kernel checks them all before it writes anything.
+// - Indices are int64 and the kernel checks them all, and does so before it updates an output.
 // - The bits of a result depend on the operands' values, shapes and strides, never on the threads.
 // - `stream` is a host int64[2], {seed, offset}. Element i of the output, in row-major order, draws
 //   from Philox4x32-10 as formulas/philox.h lays down. Each launch has an offset of its own.

@@ -119,6 +119,17 @@ def test_assigning_data_keeps_identity_and_changes_the_gradient_type():
     assert (x.grad.tolist(), x.grad.dtype) == ([4, 4, 4], wherry.float64)
 
 
+@pytest.mark.parametrize("use", [lambda x: x * 2, lambda x: x[1:], lambda x: x[[0]]])
+@pytest.mark.parametrize("size", [1, 5])
+def test_a_leaf_that_changed_shape_refuses_its_old_graph(use, size):
+    x = wherry.ones(3, requires_grad=True)
+    loss = use(x).sum()
+    x.data = wherry.ones(size)
+    with pytest.raises(RuntimeError, match=rf"took the shape \[{size}\]"):
+        loss.backward()
+    assert x.grad is None
+
+
 def test_modes_are_contexts_and_decorators():
     x = leaf(1.0)
 
