@@ -175,5 +175,15 @@ std::string to_string(const Tensor& tensor) {
 std::ostream& operator<<(std::ostream& stream, const Tensor& tensor) {
   return stream << to_string(tensor);
 }
+std::ostream& operator<<(std::ostream& stream, const Shape& shape) {
+  return stream << to_string(shape);
+}
+std::ostream& operator<<(std::ostream& stream, Dtype dtype) { return stream << to_string(dtype); }
+std::ostream& operator<<(std::ostream& stream, Device device) {
+  return stream << to_string(device);
+}
+std::ostream& operator<<(std::ostream& stream, Scalar scalar) {
+  return stream << to_string(scalar);
+}
 
 }  // namespace wherry

@@ -41,6 +41,15 @@ struct TensorOptions {
 class Tensor {
  public:
   Tensor() = default;
+  Tensor(const Tensor&) = default;
+  Tensor(Tensor&&) noexcept = default;
+  ~Tensor() = default;
+
+  /// Assigning to a variable points it at another tensor.
+  Tensor& operator=(const Tensor&) & = default;
+  Tensor& operator=(Tensor&&) & noexcept = default;
+  /// `x[0] = y` would only rebind a temporary. Write `x[0].copy_(y)`, or use `index_put_`.
+  Tensor& operator=(const Tensor&) && = delete;
 
   bool defined() const { return static_cast<bool>(impl_); }
   /// Whether both handles point to one tensor.
@@ -273,5 +282,9 @@ struct ValuesAndIndices {
 /// The tensor as Python prints it.
 std::string to_string(const Tensor& tensor);
 std::ostream& operator<<(std::ostream& stream, const Tensor& tensor);
+std::ostream& operator<<(std::ostream& stream, const Shape& shape);
+std::ostream& operator<<(std::ostream& stream, Dtype dtype);
+std::ostream& operator<<(std::ostream& stream, Device device);
+std::ostream& operator<<(std::ostream& stream, Scalar scalar);
 
 }  // namespace wherry

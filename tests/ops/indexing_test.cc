@@ -1,6 +1,8 @@
 // How indexing, sorting and random ops are spelled in C++. The op table checks what they compute.
 #include <gtest/gtest.h>
 
+#include <sstream>
+
 #include "wherry/wherry.h"
 
 namespace wherry {
@@ -18,6 +20,16 @@ TEST(Indexing, TakesEveryKindOfEntry) {
   x.index_put_({0, tensor({1, 1})}, 5, /*accumulate=*/true);
   EXPECT_EQ(integers(x[0]), (Integers{0, 11, 0, 0}));
   EXPECT_THROW(x.index({tensor({3})}), IndexError);
+}
+
+static_assert(!std::is_assignable_v<Tensor, Tensor>, "`x[0] = y` would leave x as it was");
+static_assert(std::is_nothrow_move_assignable_v<Tensor>);
+
+TEST(Printing, TakesThePropertiesOfATensor) {
+  const Tensor x = full({1, 1}, 7);
+  std::ostringstream text;
+  text << x.shape() << ' ' << x.dtype() << ' ' << x.device() << ' ' << x.item();
+  EXPECT_EQ(text.str(), "[1, 1] int64 cpu 7");
 }
 
 TEST(Sorting, GivesValuesAndIndices) {
