@@ -78,6 +78,8 @@ class RowSorter {
 
  private:
   static constexpr int kKeyBits = 8 * sizeof(Key);
+  /// For each place in a key, a number for each digit.
+  using Counts = std::array<std::array<Key, 256>, sizeof(Key)>;
 
   int64_t capacity() const { return 2 * kept_; }
   bool selects() const { return capacity() < size_; }
@@ -124,7 +126,11 @@ class RowSorter {
       std::sort(items, items + count);
       return items;
     }
-    std::array<std::array<Key, 256>, sizeof(Key)> starts{};
+    return radix_sort(items, spare, count);
+  }
+
+  static Item* radix_sort(Item* items, Item* spare, int64_t count) {
+    Counts starts{};
     const auto digit = [](Item item, size_t place) {
       return static_cast<std::uint8_t>(static_cast<Key>(item >> kKeyBits) >> (8 * place));
     };
@@ -132,14 +138,38 @@ class RowSorter {
 #pragma GCC unroll 8
       for (size_t place = 0; place < sizeof(Key); ++place) ++starts[place][digit(items[i], place)];
     }
-    for (size_t place = 0; place < sizeof(Key); ++place) {
+    const size_t lowest = lowest_telling_place(starts, count);
+    for (size_t place = lowest; place < sizeof(Key); ++place) {
       std::array<Key, 256>& start = starts[place];
       if (start[digit(items[0], place)] == static_cast<Key>(count)) continue;
       std::exclusive_scan(start.begin(), start.end(), start.begin(), Key{0});
       for (int64_t i = 0; i < count; ++i) spare[start[digit(items[i], place)]++] = items[i];
       std::swap(items, spare);
     }
+    if (lowest > 0) sort_ties(items, items + count, kKeyBits + 8 * lowest);
     return items;
+  }
+
+  /// The leading digits of wide keys often tell nearly all of them apart, and then the few ties
+  /// cost less to sort than the other digits would.
+  static size_t lowest_telling_place(const Counts& counts, int64_t count) {
+    if constexpr (sizeof(Key) == 4) return 0;
+    size_t place = sizeof(Key);
+    for (auto ties = static_cast<double>(count); place > 0 && ties > 0.25;) {
+      const std::array<Key, 256>& digits = counts[--place];
+      const Key commonest = *std::max_element(digits.begin(), digits.end());
+      ties *= static_cast<double>(commonest) / static_cast<double>(count);
+    }
+    return place;
+  }
+
+  /// Sorts each run of items that agree above their lowest `bits`.
+  static void sort_ties(Item* first, Item* last, size_t bits) {
+    const auto tie = [bits](Item a, Item b) { return (a ^ b) >> bits == 0; };
+    while ((first = std::adjacent_find(first, last, tie)) != last) {
+      Item* const end = std::find_if_not(first, last, [&](Item x) { return tie(*first, x); });
+      std::sort(std::exchange(first, end), end);
+    }
   }
 
   int64_t size_;
