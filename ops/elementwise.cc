@@ -107,9 +107,7 @@ Operand element_for(const Tensor& input, const Operand& value) {
   return to(value.tensor(), input.dtype());
 }
 
-Scalar all_bits_set(Dtype dtype) {
-  return dtype == kBool ? Scalar(true) : Scalar(dtype == kUInt8 ? UINT8_MAX : -1);
-}
+Scalar all_bits_set(Dtype dtype) { return dtype == kUInt8 ? UINT8_MAX : -1; }
 
 double largest_finite(Dtype dtype) {
   if (dtype == kFloat16) return 0x1.ffcp15;
@@ -227,11 +225,13 @@ Tensor masked_fill_(const Tensor& input, const Tensor& mask, const Operand& valu
 
 Tensor bitwise_not(const Tensor& input) {
   WHERRY_OP(bitwise_not, input);
+  if (input.dtype() == kBool) return logical_not(input);
   return bitwise_xor(input, all_bits_set(input.dtype()));
 }
 
 Tensor bitwise_not_(const Tensor& input) {
   WHERRY_OP(bitwise_not_, input);
+  if (input.dtype() == kBool) return logical_not_(input);
   return bitwise_xor_(input, all_bits_set(input.dtype()));
 }
 

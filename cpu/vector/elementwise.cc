@@ -14,6 +14,10 @@ constexpr int kMaxInputs = Iterator::kMaxOperands - 1;
 /// Rows at least this long are worth a call each. Shorter ones are gathered into one long row.
 constexpr int64_t kLongRow = 64;
 
+/// The dtype that a loop over T reads and writes.
+template <class T>
+constexpr WherryDtype kLoopDtype = std::is_same_v<T, int8_t> ? kWherryBool : kDtypeOf<T>;
+
 /// The inputs of a loop, which it applies to any number of elements.
 template <class T>
 class Inputs {
@@ -26,12 +30,12 @@ class Inputs {
 
   WHERRY_INLINE void set_scalar(int input, const void* data, WherryDtype dtype) {
     T value;
-    if (dtype == kDtypeOf<T>) {
+    if (dtype == kLoopDtype<T>) {
       value = *static_cast<const T*>(data);
     } else if (std::is_floating_point_v<T> && dtype == kWherryFloat64) {  // A Python number.
       value = static_cast<T>(*static_cast<const double*>(data));
     } else {
-      convert(&value, kDtypeOf<T>, data, dtype, 1);
+      convert(&value, kLoopDtype<T>, data, dtype, 1);
     }
     hold(input, value);
   }
@@ -74,7 +78,7 @@ class Inputs {
 /// Whether a loop can read or write the plane's rows where they lie.
 template <class T>
 bool has_plain_rows(const Plane& plane) {
-  return plane.dtype == kDtypeOf<T> && plane.column_stride == 1;
+  return plane.dtype == kLoopDtype<T> && plane.column_stride == 1;
 }
 
 template <class T>
@@ -90,7 +94,7 @@ void run_tile(Loop<T> loop, int input_count, Iterator::Tile tile) {
     const bool usable = has_plain_rows<T>(plane) || (i > 0 && plane.column_stride == 0);
     if (!usable || (tile.columns < kLongRow && !tile.is_one_row(plane))) {
       const Plane buffer =
-          dense_plane(&buffers[i * Iterator::kTileSize], kDtypeOf<T>, tile.columns);
+          dense_plane(&buffers[i * Iterator::kTileSize], kLoopDtype<T>, tile.columns);
       if (i > 0) copy_tile(buffer, plane, tile.rows, tile.columns);
       plane = buffer;
     }
@@ -142,7 +146,7 @@ void run(Call call, Loop<T> loop, int64_t grain) {
   if (loop == nullptr) fail(kWherryFailed, "the formula is not defined for this compute dtype");
   const Operand output = call.output();
   const int64_t count = output.dense_count();
-  if (count < 0 || output.dtype() != kDtypeOf<T>) return run_strided(call, loop, grain);
+  if (count < 0 || output.dtype() != kLoopDtype<T>) return run_strided(call, loop, grain);
 
   Inputs<T> inputs(call.input_count());
   for (int i = 0; i < call.input_count(); ++i) {
@@ -150,7 +154,7 @@ void run(Call call, Loop<T> loop, int64_t grain) {
     const int64_t own_count = input.dense_count();
     if (own_count == 1) {
       inputs.set_scalar(i, input.data(), input.dtype());
-    } else if (own_count == count && input.dtype() == kDtypeOf<T>) {
+    } else if (own_count == count && input.dtype() == kLoopDtype<T>) {
       inputs.set_run(i, input.data());
     } else {
       return run_strided(call, loop, grain);
@@ -171,6 +175,13 @@ void run(Call call, Loop<T> loop, int64_t grain) {
   });
 }
 
+bool has_only_bools(Call call) {
+  for (int i = 0; i < call.input_count(); ++i) {
+    if (call.input(i).dtype() != kWherryBool) return false;
+  }
+  return call.output().dtype() == kWherryBool;
+}
+
 }  // namespace
 
 WherryStatus run_elementwise(const WherryCall* call, const Elementwise& formula) noexcept try {
@@ -179,6 +190,8 @@ WherryStatus run_elementwise(const WherryCall* call, const Elementwise& formula)
     run(launch, formula.on_floats, formula.grain);
   } else if (launch.integer(0) == kWherryFloat64) {
     run(launch, formula.on_doubles, formula.grain);
+  } else if (formula.on_bools != nullptr && has_only_bools(launch)) {
+    run(launch, formula.on_bools, formula.grain * int64_t{sizeof(float)});
   } else {
     if (formula.divides) refuse_zeros(launch.input(1), formula.grain);
     run(launch, formula.on_integers, formula.grain);

@@ -22,8 +22,9 @@ struct Elementwise {
   Loop<float> on_floats;
   Loop<double> on_doubles;
   Loop<int64_t> on_integers;
-  int64_t grain;  ///< The number of elements that are worth a thread's while.
-  bool divides;   ///< As formulas::Formula::kDivides.
+  Loop<int8_t> on_bools;  ///< Where not null, it spares bools their widening to int64.
+  int64_t grain;          ///< The number of elements that are worth a thread's while.
+  bool divides;           ///< As formulas::Formula::kDivides.
 };
 
 WherryStatus run_elementwise(const WherryCall* call, const Elementwise& formula) noexcept;

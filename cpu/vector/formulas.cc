@@ -13,6 +13,14 @@ using formulas::Types;
 
 enum class Pass { kForward, kBackward };
 
+template <class T>
+WHERRY_INLINE Vector<T> load(const T* from) {
+  const auto value = Vector<T>::load(from);
+  // Foreign memory may hold any byte for a bool.
+  if constexpr (std::is_same_v<T, int8_t>) return where(value == 0, value, Vector<T>(1));
+  return value;
+}
+
 template <class F, Pass Direction, class T, size_t... Index>
 WHERRY_INLINE void loop_over(const Stream<T>* inputs, T* output, int64_t vectors,
                              std::index_sequence<Index...> /*inputs*/) {
@@ -21,11 +29,11 @@ WHERRY_INLINE void loop_over(const Stream<T>* inputs, T* output, int64_t vectors
   const int64_t steps[] = {inputs[Index].step...};
   for (const T* const end = output + vectors * V::kLanes; output != end; output += V::kLanes) {
     if constexpr (Direction == Pass::kBackward) {
-      F::backward(V::load(data[Index])...).store(output);
+      F::backward(load(data[Index])...).store(output);
     } else if constexpr (F::kTypes == Types::kPredicate) {
-      where(F::forward(V::load(data[Index])...), V(1), V(0)).store(output);
+      where(F::forward(load(data[Index])...), V(1), V(0)).store(output);
     } else {
-      F::forward(V::load(data[Index])...).store(output);
+      F::forward(load(data[Index])...).store(output);
     }
     ((data[Index] += steps[Index]), ...);
   }
@@ -36,6 +44,12 @@ void loop(const Stream<T>* inputs, T* output, int64_t vectors) {
   constexpr int kInputs = F::kArity + (Direction == Pass::kBackward ? 1 : 0);
   loop_over<F, Direction>(inputs, output, vectors, std::make_index_sequence<kInputs>());
 }
+
+/// Whether `F` only compares and combines bits, so that bytes of 0 and 1 give such a byte.
+template <class F>
+constexpr bool kRunsOnBools =
+    F::kTypes == Types::kIntegral ||
+    (F::kTypes == Types::kPredicate && F::kArity == 2) || std::is_same_v<F, formulas::LogicalNot>;
 
 template <class F, Pass Direction>
 constexpr Elementwise describe() {
@@ -49,6 +63,7 @@ constexpr Elementwise describe() {
   if constexpr (formulas::kRunsOnIntegers<F> && Direction == Pass::kForward) {
     formula.on_integers = loop<F, Direction, int64_t>;
   }
+  if constexpr (kRunsOnBools<F>) formula.on_bools = loop<F, Direction, int8_t>;
   return formula;
 }
 

@@ -25,7 +25,7 @@ void register_plain_device() {
                            "eq",      "ne",           "le",    "ge",
                            "where",   "sum",          "max",   "min",
                            "matmul",  "arange",       "take",  "put",
-                           "dropout", "bitwise_xor",  "lt",    "gt"}) {
+                           "dropout", "logical_not",  "lt",    "gt"}) {
     kernels.push_back({name, detail::Primitive(name).kernel(DeviceType::kCpu)});
   }
   const WherryMemory memory = {

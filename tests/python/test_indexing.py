@@ -208,6 +208,23 @@ def test_a_late_bad_index_is_found_before_anything_is_written():
     assert not x.any()
 
 
+@pytest.mark.parametrize("shift", [0, 20, 48])
+def test_wide_keys_whose_leading_digits_tie_are_sorted(shift):
+    random = np.random.default_rng(0)
+    leading = random.integers(-(2**62), 2**62, 700) >> shift << shift
+    x = random.choice(leading, 3000) + random.integers(0, 4, 3000)
+    assert_array_equal(wherry.tensor(x).argsort(), np.argsort(x, kind="stable"))
+
+
+@pytest.mark.parametrize("name", ["bitwise_and", "bitwise_xor", "logical_or", "less", "not_equal"])
+def test_masks_may_hold_any_byte_for_true(name):
+    a, b = np.random.default_rng(0).choice(np.uint8([0, 0, 1, 2, 255]), (2, 70, 3001))
+    for key in (..., np.s_[0], np.s_[:, ::2]):
+        x, y = (wherry.from_numpy(bytes_.view(bool))[key] for bytes_ in (a, b))
+        expected = getattr(np, name)(a[key] != 0, b[key] != 0)
+        assert_array_equal(getattr(x, name)(y).numpy().view(np.uint8), expected)
+
+
 @pytest.mark.parametrize("dtype", ["float64", "float32", "float16", "int64", "int32", "int8"])
 @pytest.mark.parametrize("size", [30, 200, 5000])
 def test_order_is_stable_at_every_size(dtype, size):
