@@ -61,10 +61,15 @@ def load_own_state(
             layer.set_extra_state(state[key])
         else:
             keys.missing_keys.append(key)
-    children = tuple(f"{prefix}{name}." for name, _ in layer._modules.present())
+    children = {f"{prefix}{name}." for name, _ in layer._modules.present()}
     keys.unexpected_keys.extend(
-        key for key in state if key not in known and not key.startswith(children)
+        key for key in state if key not in known and _child_prefix(key, prefix) not in children
     )
+
+
+def _child_prefix(key: str, prefix: str) -> str:
+    """The key up to its first dot after the prefix, or nothing if it has none."""
+    return key[: key.find(".", len(prefix)) + 1]
 
 
 def _misfit(tensor: Tensor, source: object, assigns: bool) -> str | None:
@@ -147,9 +152,12 @@ def _load_tree(
         for hook in layer._hooks.get("before_load", ()):
             hook.function(layer, *arguments)
         layer._load_from_state_dict(*arguments)
+        parts: dict[str, dict[str, Any]] = {}
+        for key, value in part.items():
+            parts.setdefault(_child_prefix(key, prefix), {})[key] = value
         for name, child in layer._modules.present():
             inner = f"{prefix}{name}."
-            visit(child, {key: part[key] for key in part if key.startswith(inner)}, inner)
+            visit(child, parts.get(inner, {}), inner)
         for hook in layer._hooks.get("load", ()):
             hook.function(layer, keys)
 
