@@ -2,6 +2,10 @@
 
 import importlib as _importlib
 import typing as _typing
+from math import e as e
+from math import inf as inf
+from math import nan as nan
+from math import pi as pi
 
 from wherry import _tensor as _tensor
 from wherry import autograd as autograd
@@ -16,13 +20,22 @@ from wherry.autograd._modes import is_grad_enabled as is_grad_enabled
 from wherry.autograd._modes import no_grad as no_grad
 from wherry.autograd._modes import set_grad_enabled as set_grad_enabled
 
+newaxis = None
+
 _LAZY_MODULES = ("nn", "optim")
-_LAZY_FUNCTIONS = {"load": "_serialization", "save": "_serialization"}
+_LAZY_FUNCTIONS = {
+    "finfo": "_limits",
+    "iinfo": "_limits",
+    "load": "_serialization",
+    "save": "_serialization",
+}
 
 # A type checker sees the lazy names, and no `__getattr__` that would make it accept any other.
 if _typing.TYPE_CHECKING:
     from wherry import nn as nn
     from wherry import optim as optim
+    from wherry._limits import finfo as finfo
+    from wherry._limits import iinfo as iinfo
     from wherry._serialization import load as load
     from wherry._serialization import save as save
 else:
@@ -34,3 +47,6 @@ else:
         if name in _LAZY_FUNCTIONS:
             return getattr(_importlib.import_module(f"wherry.{_LAZY_FUNCTIONS[name]}"), name)
         raise AttributeError(f"module 'wherry' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *_LAZY_MODULES, *_LAZY_FUNCTIONS})

@@ -17,6 +17,7 @@ __all__ = [
     "from_numpy",
     "get_rng_state",
     "initial_seed",
+    "is_complex",
     "is_floating_point",
     "is_tensor",
     "manual_seed",
@@ -24,13 +25,16 @@ __all__ = [
     "nonzero",
     "norm",
     "numel",
+    "ravel",
     "seed",
     "set_printoptions",
     "set_rng_state",
     "split",
     "std",
+    "swapaxes",
     "tensor",
     "to_dlpack",
+    "true_divide",
     "var",
 ]
 
@@ -83,6 +87,11 @@ def is_floating_point(input: Tensor) -> bool:
     return input.dtype.is_floating_point
 
 
+def is_complex(input: Tensor) -> bool:
+    """Whether the elements are of a complex dtype."""
+    return input.dtype.is_complex
+
+
 def numel(input: Tensor) -> int:
     """The number of elements."""
     return input.numel()
@@ -95,6 +104,21 @@ def split(
     if isinstance(split_size_or_sections, (list, tuple)):
         return _core.split_with_sizes(tensor, split_size_or_sections, dim)
     return _core.split(tensor, split_size_or_sections, dim)  # type: ignore[arg-type]
+
+
+def true_divide(input: Tensor | float, other: Tensor | float) -> Tensor:
+    """`div` with no rounding."""
+    return _core.div(input, other)
+
+
+def swapaxes(input: Tensor, axis0: int, axis1: int) -> Tensor:
+    """NumPy's name for `transpose`."""
+    return _core.transpose(input, axis0, axis1)
+
+
+def ravel(input: Tensor) -> Tensor:
+    """The elements as a contiguous vector, copied if need be."""
+    return input.contiguous().view(-1)
 
 
 def broadcast_tensors(*tensors: Tensor) -> tuple[Tensor, ...]:

@@ -72,6 +72,11 @@ class Methods:
         return self.device.type == "cuda"
 
     @property
+    def is_sparse(self: Tensor) -> bool:
+        """False: every tensor is strided."""
+        return False
+
+    @property
     def _version(self: Tensor) -> int:
         return _core.version_of(self)
 
@@ -138,6 +143,14 @@ class Methods:
         """This tensor in host memory."""
         return _core.to(self, "cpu")
 
+    def cuda(self: Tensor, device: Any = None, non_blocking: bool = False) -> Tensor:
+        """This tensor on a GPU, which is given as a device or an index."""
+        return _core.to(self, f"cuda:{device}" if isinstance(device, int) else device or "cuda")
+
+    def true_divide_(self: Tensor, other: Tensor | float) -> Tensor:
+        """The in-place form of `true_divide`."""
+        return self.div_(other)
+
     def type_as(self: Tensor, other: Tensor) -> Tensor:
         """This tensor with the dtype and device of another."""
         return self.to(other)
@@ -195,12 +208,16 @@ class Methods:
     type = _typed_constructors.type_method
 
     broadcast_to = _functions.broadcast_to
+    is_complex = _functions.is_complex
     is_floating_point = _functions.is_floating_point
     ndimension = Tensor.dim
     nelement = Tensor.numel
     nonzero = _functions.nonzero
     norm = _functions.norm
+    ravel = _functions.ravel
     std = _functions.std
+    swapaxes = _functions.swapaxes
+    true_divide = _functions.true_divide
     var = _functions.var
 
     new_empty = _maker(_core.empty)

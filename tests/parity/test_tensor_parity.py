@@ -1,4 +1,4 @@
-"""Printing, and sharing memory, against PyTorch."""
+"""Printing, sharing memory, and the limits of dtypes, against PyTorch."""
 
 import numpy as np
 import pytest
@@ -45,3 +45,14 @@ def test_dlpack(lender, borrower, name):
     assert (borrowed.dtype, borrowed.tolist()) == (getattr(borrower, name), lent.tolist())
     borrowed.fill_(1)
     assert lent.tolist() == [[1, 1, 1]] * 3
+
+
+@pytest.mark.parametrize(
+    ("kind", "name"),
+    [("finfo", name) for name in ("float16", "bfloat16", "float32", "float64")]
+    + [("iinfo", name) for name in ("uint8", "int8", "int16", "int32", "int64")],
+)
+def test_limits(kind, name):
+    ours, theirs = (getattr(lib, kind)(getattr(lib, name)) for lib in (wherry, torch))
+    for field in dir(theirs):
+        assert field.startswith("_") or getattr(ours, field) == getattr(theirs, field), field

@@ -59,6 +59,7 @@ __all__ = [
     "softplus",
     "tanh",
 ]
+__dir__ = __all__.copy
 
 
 def _composite(op: Callable[[Tensor], Tensor], input: Tensor, inplace: bool) -> Tensor:

@@ -24,6 +24,7 @@ __all__ = [
     "xavier_uniform_",
     "zeros_",
 ]
+__dir__ = __all__.copy
 
 # Private in PyTorch too, yet custom layers commonly call it.
 _calculate_fan_in_and_fan_out = _core.fan_in_and_out

@@ -12,6 +12,7 @@ from wherry._core import Tensor
 from wherry.optim.optimizer import Optimizer
 
 __all__ = ["CosineAnnealingLR", "CosineWarmupLR", "LRScheduler"]
+__dir__ = __all__.copy
 
 
 def _snapshot(lr: Any) -> Any:

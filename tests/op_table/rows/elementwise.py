@@ -36,6 +36,7 @@ ROWS = [
     call("atan2", X, X).but(differences=[ORDER_OF_A_CONVERTED_OPERAND]),
     call("div", WIDE, POSITIVE).but(differences=[ORDER_OF_A_CONVERTED_OPERAND]),
     call("div", WIDE, real(N, low=-3, high=-0.5), rounding_mode=None),
+    call("true_divide", WIDE, 3),
     *(call("div", WIDE, number) for number in (3, -1.5)),
     *(call(name, WIDE, POSITIVE) for name in DIVISIONS.split()),
     *(call(name, WIDE, real(N, low=-3, high=-0.5)) for name in DIVISIONS.split()),

@@ -32,6 +32,8 @@ VIEWS = [
     *(call("unsqueeze", X, dim) for dim in (0, 1, -1)),
     call("permute", CUBE, (2, 0, -2)),
     call("transpose", CUBE, 0, -1),
+    call("swapaxes", CUBE, axis0=1, axis1=0),
+    call("ravel", CUBE),
     call("movedim", CUBE, 0, -1),
     call("movedim", CUBE, (0, 2), (1, 0)),
     call("t", X),
