@@ -12,8 +12,8 @@ namespace {
 using enum Cast;
 
 struct Rule {
-  std::array<Cast, kDeviceTypeCount> casts;  ///< On the CPU, and on CUDA.
-  const char* ops;                           ///< A name stands for all its overloads.
+  std::array<Cast, 2> casts;  ///< On the CPU, and on any other device.
+  const char* ops;            ///< A name stands for all its overloads.
 };
 
 // These follow PyTorch, whose two devices differ.
@@ -76,7 +76,7 @@ auto rules_by_op() {
 Cast cast_for(const Op& op, DeviceType device) {
   static const auto rules = rules_by_op();
   const auto found = rules.find(&op);
-  return found == rules.end() ? kNone : found->second->casts[static_cast<int>(device)];
+  return found == rules.end() ? kNone : found->second->casts[device == DeviceType::kCpu ? 0 : 1];
 }
 
 }  // namespace wherry::detail

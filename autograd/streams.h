@@ -8,7 +8,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "tensor/backend_table.h"
+#include "wherry/backend/table.h"
 #include "wherry/device.h"
 
 namespace wherry::detail {

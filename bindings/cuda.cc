@@ -88,7 +88,8 @@ void bind_controls(py::module_& core) {
 }  // namespace
 
 void bind_cuda(PyObject* module) {
-  set_device_hooks({search_path, run_unlocked});
+  device_hooks().search_path = search_path;
+  device_hooks().run_unlocked = run_unlocked;
   py::module_ core = module_of(module);
   core.def("cuda_is_loaded", [] { return registered_backend(DeviceType::kCuda) != nullptr; });
   core.def("cuda_device_count", cuda::device_count);

@@ -6,7 +6,7 @@
 #include <string>
 
 #include "cpu/kernel.h"
-#include "tensor/backend_table.h"
+#include "wherry/backend/table.h"
 
 #ifdef __x86_64__
 #include <cpuid.h>
@@ -95,6 +95,7 @@ WherryStatus device_name(std::int32_t /*device*/, const char** name) {
     for (WherryNamedKernel& entry : kernels) entry.kernel = kernel<refuse>;
   }
   const WherryBackend backend = {.version = kWherryBackendVersion,
+                                 .size = sizeof(WherryBackend),
                                  .device_count = 1,
                                  .device_type = "cpu",
                                  .kernels = kernels.data(),

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "distributed/collective.h"
-#include "tensor/backend_collectives.h"
+#include "wherry/backend/collectives.h"
 
 namespace wherry::detail {
 

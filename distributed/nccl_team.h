@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "distributed/job.h"
-#include "tensor/backend_collectives.h"
+#include "wherry/backend/collectives.h"
 #include "wherry/cuda.h"
 
 namespace wherry::detail {

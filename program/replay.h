@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
-#include "tensor/backend_table.h"
+#include "wherry/backend/table.h"
 #include "wherry/tensor.h"
 
 namespace wherry::detail::program {

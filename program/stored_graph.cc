@@ -46,7 +46,7 @@ Tree encode_node(const Node& node) {
   Tree::List blocks;
   for (const Block& block : node.blocks) blocks.push_back(encode_block(block));
   Tree::Dict autocast;
-  for (int type = 0; type < kDeviceTypeCount; ++type) {
+  for (int type = 0; type < kMaxDeviceTypes; ++type) {
     const auto [enabled, dtype] = node.autocast.devices[type];
     const Device device = static_cast<DeviceType>(type);
     if (enabled) autocast.emplace_back(to_string(device), std::string(to_string(dtype)));

@@ -9,7 +9,7 @@
 namespace wherry {
 namespace {
 
-constexpr std::string_view kTypeNames[detail::kDeviceTypeCount] = {"cpu", "cuda"};
+constexpr std::string_view kTypeNames[] = {"cpu", "cuda"};
 
 }  // namespace
 

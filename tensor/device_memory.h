@@ -3,8 +3,8 @@
 
 #include <functional>
 
-#include "tensor/backend_table.h"
 #include "tensor/storage.h"
+#include "wherry/backend/table.h"
 #include "wherry/tensor.h"
 
 namespace wherry::detail {

@@ -24,11 +24,11 @@ struct Library {
 };
 
 Library& library_of(DeviceType type) {
-  static auto* const all = new Library[kDeviceTypeCount];
+  static auto* const all = new Library[kMaxDeviceTypes];
   return all[static_cast<int>(type)];
 }
 
-DeviceHooks device_hooks;
+DeviceHooks hooks;
 
 std::string folder_of(const std::string& path) {
   const std::size_t slash = path.rfind('/');
@@ -38,7 +38,7 @@ std::string folder_of(const std::string& path) {
 /// The folder of libwherry.so.
 std::string own_folder() {
   Dl_info found = {};
-  return dladdr(&device_hooks, &found) != 0 ? folder_of(found.dli_fname) : ".";
+  return dladdr(&hooks, &found) != 0 ? folder_of(found.dli_fname) : ".";
 }
 
 /// Where packages lie. A C++ program that uses the wheel's library finds them beside the wheel.
@@ -46,7 +46,7 @@ std::string search_path() {
   const std::string folder = own_folder();
   const std::size_t package = (folder + "/").rfind("/wherry/");
   const std::string beside = package == std::string::npos ? "" : folder.substr(0, package);
-  return device_hooks.search_path == nullptr ? beside : beside + ":" + device_hooks.search_path();
+  return hooks.search_path == nullptr ? beside : beside + ":" + hooks.search_path();
 }
 
 /// Empty if it is not installed.
@@ -139,8 +139,7 @@ void check_status(const WherryBackend& backend, WherryStatus status) {
 }
 
 void wait_on(const WherryBackend& backend, absl::FunctionRef<WherryStatus()> call) {
-  const WherryStatus status =
-      device_hooks.run_unlocked != nullptr ? device_hooks.run_unlocked(call) : call();
+  const WherryStatus status = hooks.run_unlocked != nullptr ? hooks.run_unlocked(call) : call();
   if (status != kWherryOk) throw_status(status, cause_of_failure(backend));
 }
 
@@ -172,6 +171,6 @@ std::map<std::string, int64_t> backend_report(Device device, const char* topic) 
   return numbers;
 }
 
-void set_device_hooks(DeviceHooks hooks) { device_hooks = hooks; }
+DeviceHooks& device_hooks() { return hooks; }
 
 }  // namespace wherry::detail

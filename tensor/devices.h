@@ -4,9 +4,10 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "absl/functional/function_ref.h"
-#include "tensor/backend_table.h"
+#include "wherry/backend/table.h"
 #include "wherry/device.h"
 
 namespace wherry::detail {
@@ -43,7 +44,11 @@ struct DeviceHooks {
   /// The folders that hold installed packages, with colons between them.
   std::string (*search_path)() = nullptr;
   WherryStatus (*run_unlocked)(absl::FunctionRef<WherryStatus()> call) = nullptr;
+  /// Loads the plug-ins of installed packages, and returns why each that failed did so.
+  std::vector<std::string> (*load_installed_plugins)() = nullptr;
+  /// Gives a warning, which may throw. Without this it goes to standard error.
+  void (*warn)(const std::string& text) = nullptr;
 };
-void set_device_hooks(DeviceHooks hooks);
+DeviceHooks& device_hooks();
 
 }  // namespace wherry::detail

@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "tensor/backend.h"
 #include "tensor/half.h"
+#include "wherry/backend/kernel.h"
 
 namespace wherry::backend {
 

@@ -6,9 +6,9 @@
 #include <cstring>
 #include <limits>
 
-#include "tensor/backend.h"
 #include "tensor/check.h"
 #include "tensor/half.h"
+#include "wherry/backend/kernel.h"
 
 namespace wherry {
 namespace {

@@ -3,8 +3,8 @@
 
 #include <cstddef>
 
-#include "tensor/backend.h"
 #include "tensor/element_types.h"
+#include "wherry/backend/kernel.h"
 
 namespace wherry::backend {
 

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "tensor/backend.h"
+#include "wherry/backend/kernel.h"
 #include "wherry/tensor_impl.h"
 
 namespace wherry::detail {

@@ -13,7 +13,7 @@ namespace {
 struct Registry {
   std::mutex mutex;
   std::map<std::string, Primitive::Entry, std::less<>> entries;
-  WherryBackend backends[kDeviceTypeCount] = {};
+  WherryBackend backends[kMaxDeviceTypes] = {};
 
   Primitive::Entry& entry(std::string_view name) {
     auto& [key, found] = *entries.try_emplace(std::string(name)).first;
@@ -28,7 +28,7 @@ Registry& registry() {
   return *instance;
 }
 
-std::atomic<const WherryBackend*> registered[kDeviceTypeCount];
+std::atomic<const WherryBackend*> registered[kMaxDeviceTypes];
 
 }  // namespace
 
@@ -47,7 +47,7 @@ WherryStatus wherry_register_backend(const WherryBackend* backend) {
   using wherry::detail::registry;
   if (backend->version != kWherryBackendVersion) return kWherryFailed;
   const std::scoped_lock lock(registry().mutex);
-  for (int type = 0; type < wherry::detail::kDeviceTypeCount; ++type) {
+  for (int type = 0; type <= static_cast<int>(wherry::DeviceType::kCuda); ++type) {
     if (to_string(wherry::Device(static_cast<wherry::DeviceType>(type))) != backend->device_type)
       continue;
     for (int i = 0; i < backend->kernel_count; ++i) {

@@ -3,7 +3,7 @@
 
 #include <string_view>
 
-#include "tensor/backend.h"
+#include "wherry/backend/kernel.h"
 #include "wherry/device.h"
 
 namespace wherry::detail {
@@ -20,7 +20,7 @@ class Primitive {
 
   struct Entry {
     std::string_view name;
-    WherryKernel kernels[kDeviceTypeCount];
+    WherryKernel kernels[kMaxDeviceTypes];
   };
 
  private:

@@ -1,5 +1,7 @@
 // The primitives, and the contract of each one's kernel, written `inputs; attributes -> outputs`.
 //
+// Plug-ins are built against these contracts, so a kernel that needs another takes a new name.
+//
 // For all of them:
 // - Operands may have any strides unless they are called dense (row-major with no gaps).
 // - `x?` may be absent. Outputs hold garbage on entry unless they are called updated.

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "tensor/backend_table.h"
+#include "wherry/backend/table.h"
 
 namespace wherry::cuda::runtime {
 

@@ -1,4 +1,4 @@
-// The library's entry point, and the runtime as the C functions of tensor/backend_table.h.
+// The library's entry point, and the runtime as the C functions of wherry/backend/table.h.
 #include <sstream>
 #include <string_view>
 
@@ -9,7 +9,7 @@
 #include "cuda/runtime/transfers.h"
 #include "cuda/vendor/library.h"
 #include "cuda/vendor/nccl.h"
-#include "tensor/backend_table.h"
+#include "wherry/backend/table.h"
 
 namespace wherry::cuda::runtime {
 namespace {
@@ -300,6 +300,7 @@ const WherryBackend* open(const char* path) {
   for (std::string folder; std::getline(list, folder, ':');) folders->push_back(folder);
   find_devices();
   return new WherryBackend{.version = kWherryBackendVersion,
+                           .size = sizeof(WherryBackend),
                            .device_count = device_count(),
                            .device_type = "cuda",
                            .memory = kMemory,
@@ -318,9 +319,7 @@ const std::vector<std::string>& search_path() { return *folders; }
 
 }  // namespace wherry::cuda::runtime
 
-[[gnu::visibility("default")]] const WherryBackend* wherry_open_backend(int32_t version,
-                                                                        const char* search_path,
-                                                                        char* message) {
+const WherryBackend* wherry_open_backend(int32_t version, const char* search_path, char* message) {
   using namespace wherry::cuda;
   try {
     if (version != kWherryBackendVersion) {

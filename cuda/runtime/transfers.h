@@ -1,4 +1,4 @@
-// Copying bytes to and from the current device, as tensor/backend_table.h lays down.
+// Copying bytes to and from the current device, as wherry/backend/table.h lays down.
 #pragma once
 
 #include <cstdint>

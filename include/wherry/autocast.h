@@ -12,10 +12,10 @@ namespace detail {
 
 struct AutocastState {
   struct OfDevice {
-    bool enabled;
-    Dtype dtype;
+    bool enabled = false;
+    Dtype dtype = kFloat16;
   };
-  std::array<OfDevice, kDeviceTypeCount> devices = {{{false, kBFloat16}, {false, kFloat16}}};
+  std::array<OfDevice, kMaxDeviceTypes> devices = {{{.dtype = kBFloat16}}};  // The CPU is first.
   bool cache_enabled = true;
 };
 
@@ -39,7 +39,7 @@ class AutocastScope {
 namespace amp {
 
 struct AutocastOptions {
-  /// float16 or bfloat16. It starts as bfloat16 for the CPU and float16 for CUDA.
+  /// float16 or bfloat16. It starts as bfloat16 for the CPU and float16 for other devices.
   std::optional<Dtype> dtype = {};
   bool enabled = true;
   /// Whether a weight is converted once for the whole scope, as it is at first.

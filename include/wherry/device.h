@@ -7,10 +7,11 @@
 
 namespace wherry {
 
+/// Each plug-in takes the next value as it is loaded, so store a device by its name.
 enum class DeviceType : std::uint8_t { kCpu, kCuda };
 
 namespace detail {
-constexpr int kDeviceTypeCount = 2;
+constexpr int kMaxDeviceTypes = 8;
 }
 
 /// A kind of device, and perhaps which one of that kind.
@@ -18,7 +19,7 @@ class Device {
  public:
   constexpr Device(DeviceType type = DeviceType::kCpu, std::int16_t index = -1)
       : type_(type), index_(index) {}
-  /// Parses "cpu", "cuda" or "cuda:1".
+  /// Parses "cpu", "cuda", "cuda:1", or the like with the name of a plug-in's device.
   Device(const char* name) : Device(std::string_view(name)) {}
   Device(const std::string& name) : Device(std::string_view(name)) {}
   explicit Device(std::string_view name);

@@ -41,6 +41,7 @@
 #include "wherry/packed_sequences.h"
 #include "wherry/padding.h"
 #include "wherry/patterns.h"
+#include "wherry/plugins.h"
 #include "wherry/pointwise.h"
 #include "wherry/pooling.h"
 #include "wherry/printing.h"

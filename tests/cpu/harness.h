@@ -9,7 +9,7 @@
 #include <string_view>
 #include <vector>
 
-#include "tensor/backend.h"
+#include "wherry/backend/kernel.h"
 
 namespace wherry::cpu::testing {
 

@@ -6,8 +6,8 @@
 #include <initializer_list>
 #include <vector>
 
-#include "tensor/backend_table.h"
 #include "tensor/primitive.h"
+#include "wherry/backend/table.h"
 
 namespace wherry::plain_device {
 
@@ -49,6 +49,7 @@ inline WherryStatus install(std::initializer_list<const char*> kernel_names,
     kernels.push_back({name, detail::Primitive(name).kernel(DeviceType::kCpu)});
   }
   const WherryBackend backend = {.version = version,
+                                 .size = sizeof(WherryBackend),
                                  .device_count = 2,
                                  .device_type = "cuda",
                                  .memory = kMemory,

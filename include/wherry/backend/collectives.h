@@ -6,7 +6,7 @@
 #pragma once
 
 // NOLINTBEGIN(modernize-*)
-#include "tensor/backend_table.h"
+#include "wherry/backend/table.h"
 
 #ifdef __cplusplus
 extern "C" {

@@ -1,5 +1,8 @@
-// The interface between the core and a device. It is plain C, so that a device can be built apart.
-// What each kernel receives and must do is in primitives.h, and the rest in backend_table.h.
+// How the core calls a device's kernels. It is plain C, so that a device can be built apart.
+//
+// What each kernel receives and must do is in tensor/primitives.h and tensor/primitives/, which are
+// installed under share/wherry/contracts. The contract under a name never changes. The rest of the
+// interface is in table.h.
 #pragma once
 
 // NOLINTBEGIN(modernize-*)
@@ -29,6 +32,8 @@ typedef enum WherryStatus {
   kWherryFailed,
   kWherryBadIndex,
   kWherryOutOfMemory,
+  /// A kernel does not handle these operands and has written nothing. The CPU's runs in its place.
+  kWherryUnsupported,
 } WherryStatus;
 
 /// A strided window on a buffer. An optional operand that was left out has a negative rank.
@@ -47,7 +52,8 @@ typedef union WherryAttribute {
   double real;
 } WherryAttribute;
 
-/// One launch. The core has checked shapes and dtypes, and has allocated the outputs.
+/// One launch. The core has checked shapes and dtypes, and has allocated the outputs. All that is
+/// in host memory, operands too, lasts only until the kernel returns.
 typedef struct WherryCall {
   const WherryTensor* inputs;
   const WherryTensor* outputs;

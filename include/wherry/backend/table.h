@@ -1,16 +1,19 @@
 // The table in which a back end hands its memory, its streams and its kernels to the core. Plain C.
 //
 // Any thread may call any function. One that fails leaves the cause with `last_error`.
+//
+// The interface grows only by new kernel names, and by optional members at the end of
+// WherryBackend. So a back end works with older and newer cores that have the same version of it.
 #pragma once
 
 // NOLINTBEGIN(modernize-*)
-#include "tensor/backend.h"
+#include "wherry/backend/kernel.h"
 
 #ifdef __cplusplus
 extern "C" {
 #endif
 
-enum { kWherryBackendVersion = 4 };
+enum { kWherryBackendVersion = 5 };
 
 /// The device's own handles. A null stream is the default one.
 typedef void* WherryStream;
@@ -110,27 +113,34 @@ typedef struct WherryControls {
 
 typedef struct WherryBackend {
   int32_t version;  ///< kWherryBackendVersion, as the back end was compiled.
+  int32_t size;     ///< sizeof(WherryBackend), likewise. Members beyond it count as null.
   int32_t device_count;
-  const char* device_type;  ///< Such as "cpu".
+  /// Such as "opencl": up to 32 lower-case letters, digits and underscores, the first a letter.
+  const char* device_type;
   WherryMemory memory;
+  /// Any of them, or none. A name that the core does not know is ignored.
   const WherryNamedKernel* kernels;
   int32_t kernel_count;
   /// Why this thread's last call failed. A kernel says so in its WherryCall instead.
   const char* (*last_error)(void);
+
+  // The rest is optional.
   WherryStreams streams;
   WherryControls controls;
   WherryGraphs graphs;
-  /// Optional. See backend_collectives.h.
-  const struct WherryCollectives* collectives;
+  const struct WherryCollectives* collectives;  ///< See collectives.h.
 } WherryBackend;
 
-/// Makes a device usable. The core copies what it needs, and refuses another interface version.
+/// Makes usable a device that is linked into the program. The core copies what it needs. It refuses
+/// another version of the interface, a table that lacks something, and a name that is taken.
 WherryStatus wherry_register_backend(const WherryBackend* backend);
 
-/// The one symbol that a back end's library exports. `search_path` lists folders, with colons
-/// between them, in which installed packages lie. If the back end cannot be used this returns null,
-/// and writes why and what to do in the kWherryMessageSize bytes of `message`.
-const WherryBackend* wherry_open_backend(int32_t version, const char* search_path, char* message);
+/// The one symbol that a back end's library exports. `version` is the core's. `search_path` lists
+/// folders, with colons between them, in which installed packages lie. If the back end cannot be
+/// used this returns null, and writes why and what to do in the kWherryMessageSize bytes of
+/// `message`.
+__attribute__((visibility("default"))) const WherryBackend* wherry_open_backend(
+    int32_t version, const char* search_path, char* message);
 
 #ifdef __cplusplus
 }
