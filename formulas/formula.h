@@ -11,6 +11,7 @@
 //   is that operand or the result, as kSaves says, and is left out under Saves::kNothing.
 // - `backward_first(grad, operands...)`, `backward_second` and `backward_third`, when several are.
 //   kSaves has an entry for each, naming the operands that it reads. These run on tensors only.
+//   A fourth operand is always a number.
 // - None, where the function is flat or its result is not floating.
 #pragma once
 
@@ -42,10 +43,11 @@ enum class Saves : unsigned {
   kFirst = 1,
   kSecond = 2,
   kThird = 4,
+  kFourth = 8,
   kInput = kFirst,
   kBoth = kFirst | kSecond,
   kAll = kBoth | kThird,
-  kOutput = 8,
+  kOutput = 16,
 };
 
 constexpr Saves operator|(Saves a, Saves b) {

@@ -1,6 +1,7 @@
 // The corners of integer arithmetic that C++ leaves open, and that every device fills alike.
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <limits>
 #include <type_traits>
@@ -15,8 +16,7 @@ WHERRY_INLINE To truncated(From value) {
   using Through =
       std::conditional_t<sizeof(To) < 8 && std::is_signed_v<To>, std::int32_t, std::int64_t>;
   constexpr auto kLowest = static_cast<From>(std::numeric_limits<Through>::min());
-  const From magnitude = value < 0 ? -value : value;
-  return static_cast<To>(static_cast<Through>(magnitude < -kLowest ? value : kLowest));
+  return static_cast<To>(static_cast<Through>(std::fabs(value) < -kLowest ? value : kLowest));
 }
 
 /// See math::pow.
