@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <numeric>
 
 #include "cpu/pool.h"
 
@@ -10,6 +11,11 @@ namespace {
 
 /// A tile of a transposition has at least this many rows, so that it uses whole cache lines.
 constexpr int64_t kTransposedRows = 32;
+
+/// A tile of fewer elements costs more to set up than to do.
+constexpr int64_t kLeastTile = 64;
+/// Rows along an outer axis take a cache line each, which must last until the inner axes are done.
+constexpr int64_t kScatteredRows = 256;
 
 /// How far out an axis belongs. One that repeats the same memory goes outermost.
 std::uint64_t depth(const Iterator::Axis& axis) {
@@ -66,9 +72,26 @@ bool Iterator::pair_transposed_axes() {
   return false;
 }
 
+// If the two innermost axes are short, makes the rows the nearest that is long, or the longest.
+bool Iterator::pair_with_long_axis() {
+  int longest = 1;
+  for (int axis = 2; axis < rank_ && axes_[0].size * axes_[longest].size < kLeastTile; ++axis) {
+    if (axes_[axis].size > axes_[longest].size) longest = axis;
+  }
+  if (longest == 1) return false;
+  std::rotate(axes_ + 1, axes_ + longest, axes_ + longest + 1);
+  return true;
+}
+
 void Iterator::walk(int64_t grain, const void* erased, void (*visit)(const void*, const Tile&)) {
   while (rank_ < 2) axes_[rank_++] = {.size = 1};
   const bool transposed = pair_transposed_axes();
+  const bool scattered = pair_with_long_axis();
+
+  // The axes in the order in which they advance.
+  int order[kWherryMaxRank];
+  std::iota(order, order + rank_, 0);
+  if (scattered) std::rotate(order + 1, order + 2, order + rank_);
 
   // How far one step along each axis goes, and how many steps there are.
   int64_t extents[2] = {axes_[0].size, axes_[1].size};
@@ -78,6 +101,7 @@ void Iterator::walk(int64_t grain, const void* erased, void (*visit)(const void*
     const int64_t least_rows = transposed ? std::min(extents[1], kTransposedRows) : 1;
     extents[0] = std::min(extents[0], kTileSize / least_rows);
     extents[1] = std::min(extents[1], kTileSize / extents[0]);
+    if (scattered) extents[1] = std::min(extents[1], kScatteredRows);
     for (const int axis : {0, 1}) steps[axis] = (axes_[axis].size - 1) / extents[axis] + 1;
   }
   int64_t tile_count = steps[0] * steps[1];
@@ -87,7 +111,7 @@ void Iterator::walk(int64_t grain, const void* erased, void (*visit)(const void*
   parallel_for(tile_count, tile_grain, [&](int64_t begin, int64_t end) {
     int64_t place[kWherryMaxRank];
     int64_t rest = begin;
-    for (int axis = 0; axis < rank_; ++axis) {
+    for (const int axis : std::span(order, rank_)) {
       place[axis] = rest == 0 ? 0 : rest % steps[axis];
       if (rest != 0) rest /= steps[axis];
     }
@@ -105,7 +129,10 @@ void Iterator::walk(int64_t grain, const void* erased, void (*visit)(const void*
                           axes_[0].strides[i], dtype};
       }
       visit(erased, tile);
-      for (int axis = 0; axis < rank_ && ++place[axis] == steps[axis]; ++axis) place[axis] = 0;
+      for (const int axis : std::span(order, rank_)) {
+        if (++place[axis] < steps[axis]) break;
+        place[axis] = 0;
+      }
     }
   });
 }

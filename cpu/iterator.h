@@ -15,6 +15,7 @@ struct Plane {
   WherryDtype dtype;
 
   std::byte* row(int64_t index) const { return data + index * row_stride * size_of(dtype); }
+  Plane transposed() const { return {data, column_stride, row_stride, dtype}; }
 };
 
 /// Broadcasts operands to the shape of the first, orders the axes as the first lies in memory, and
@@ -58,6 +59,7 @@ class Iterator {
  private:
   void merge_axes();
   bool pair_transposed_axes();
+  bool pair_with_long_axis();
   void walk(int64_t grain, const void* erased, void (*visit)(const void*, const Tile&));
 
   std::span<const Operand> operands_;
