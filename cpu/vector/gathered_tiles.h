@@ -11,15 +11,16 @@ namespace wherry::cpu::WHERRY_TARGET {
 /// Rows of whole vectors, in dense panels as wide as `panel_vectors` says.
 template <class T>
 struct PanelBlock {
+  static constexpr int64_t kLanes = Vector<std::remove_const_t<T>>::kLanes;
+
   T* data;
   int64_t rows;
 
   /// The panel that starts at a vector of the rows.
-  T* panel(int64_t vector) const { return data + vector * Vector<T>::kLanes * rows; }
+  T* panel(int64_t vector) const { return data + vector * kLanes * rows; }
 
   /// Where one vector lies in each row, if a row has so many `vectors`.
   Matrix<T> column(int64_t vector, int64_t vectors) const {
-    constexpr int64_t kLanes = Vector<T>::kLanes;
     for (int64_t first = 0;;) {
       const int width = panel_vectors<T>((vectors - first) * kLanes);
       if (vector < first + width) return {panel(first) + (vector - first) * kLanes, width * kLanes};
