@@ -7,6 +7,7 @@
 
 namespace wherry {
 
+/// The options of `scaled_dot_product_attention`.
 struct AttentionOptions {
   /// Broadcasts to the scores [..., queries, keys]. A bool mask keeps those where it is true, and a
   /// floating one is added to them.

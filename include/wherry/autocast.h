@@ -38,6 +38,7 @@ class AutocastScope {
 
 namespace amp {
 
+/// The options of `Autocast`.
 struct AutocastOptions {
   /// float16 or bfloat16. It starts as bfloat16 for the CPU and float16 for other devices.
   std::optional<Dtype> dtype = {};
@@ -59,6 +60,7 @@ class Autocast {
 
 }  // namespace amp
 
+/// Whether this thread autocasts on a kind of device, and to which half type.
 bool is_autocast_enabled(Device device_type = kCUDA);
 Dtype get_autocast_dtype(Device device_type);
 

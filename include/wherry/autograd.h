@@ -31,6 +31,7 @@ struct NoGradGuard : AutoGradMode {
 
 namespace autograd {
 
+/// The options of `backward`.
 struct BackwardOptions {
   /// The gradient of each output. One may be left out for an output of a single element.
   std::vector<Tensor> grad_tensors = {};
@@ -45,6 +46,7 @@ struct BackwardOptions {
 /// Adds the gradient of `tensors` to the `grad()` of the leaves that they came from.
 void backward(const std::vector<Tensor>& tensors, const BackwardOptions& options = {});
 
+/// The options of `grad`. The first three are as in `BackwardOptions`.
 struct GradOptions {
   std::vector<Tensor> grad_outputs = {};
   std::optional<bool> retain_graph = {};

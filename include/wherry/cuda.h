@@ -50,7 +50,9 @@ class Stream {
   Device device_;
 };
 
+/// The stream to which this thread's ops on a device go.
 Stream current_stream(Device device = kCUDA);
+/// The one that is current until another is set.
 Stream default_stream(Device device = kCUDA);
 /// Makes the stream, and its device, current on this thread.
 void set_stream(const Stream& stream);
@@ -68,6 +70,7 @@ class StreamGuard {
   Stream stream_before_;
 };
 
+/// The options of `Event`.
 struct EventOptions {
   bool enable_timing = false;
   /// Whether `synchronize` sleeps, where it would otherwise spin.

@@ -12,6 +12,7 @@
 
 namespace wherry::distributed {
 
+/// The options of `DistributedDataParallel`.
 struct DataParallelOptions {
   /// Whether every rank takes rank 0's buffers before each forward pass of training.
   bool broadcast_buffers = true;

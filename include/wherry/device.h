@@ -24,9 +24,11 @@ class Device {
   Device(const std::string& name) : Device(std::string_view(name)) {}
   explicit Device(std::string_view name);
 
+  /// The kind of device.
   constexpr DeviceType type() const { return type_; }
   /// Negative when none was given.
   constexpr int index() const { return index_; }
+  /// Whether the memory is the host's.
   constexpr bool is_cpu() const { return type_ == DeviceType::kCpu; }
 
   constexpr bool operator==(const Device&) const = default;
@@ -36,9 +38,11 @@ class Device {
   std::int16_t index_;
 };
 
+/// The host, and the current GPU.
 inline constexpr Device kCPU{DeviceType::kCpu};
 inline constexpr Device kCUDA{DeviceType::kCuda};
 
+/// Such as "cuda:1".
 std::string to_string(Device device);
 
 }  // namespace wherry

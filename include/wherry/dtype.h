@@ -7,6 +7,7 @@
 
 namespace wherry {
 
+/// The type of a tensor's elements.
 enum class Dtype : std::uint8_t {
   kBool,
   kUInt8,
@@ -22,6 +23,7 @@ enum class Dtype : std::uint8_t {
   kComplex128,
 };
 
+/// Short names for the dtypes.
 inline constexpr Dtype kBool = Dtype::kBool;
 inline constexpr Dtype kUInt8 = Dtype::kUInt8;
 inline constexpr Dtype kInt8 = Dtype::kInt8;
@@ -93,10 +95,12 @@ constexpr std::string_view to_string(Dtype dtype) {
 /// The bytes in one element.
 constexpr int element_size(Dtype dtype) { return detail::kDtypes[static_cast<int>(dtype)].size; }
 
+/// Whether it is float16, bfloat16, float32 or float64.
 constexpr bool is_floating_point(Dtype dtype) {
   return detail::category(dtype) == detail::Category::kFloating;
 }
 
+/// Whether it is complex64 or complex128.
 constexpr bool is_complex(Dtype dtype) {
   return detail::category(dtype) == detail::Category::kComplex;
 }

@@ -13,6 +13,7 @@ namespace wherry {
 #define WHERRY_DETAIL_DECLARE(name, Formula) \
   Tensor name(const Tensor& input);          \
   Tensor name##_(const Tensor& input);
+/// The functions of one tensor, each with PyTorch's meaning for its name.
 WHERRY_DETAIL_UNARY_OPS(WHERRY_DETAIL_DECLARE)
 /// Flips every bit of an integer, or negates a bool.
 WHERRY_DETAIL_DECLARE(bitwise_not, BitwiseXor)
@@ -21,6 +22,7 @@ WHERRY_DETAIL_DECLARE(bitwise_not, BitwiseXor)
 #define WHERRY_DETAIL_DECLARE(name, Formula)               \
   Tensor name(const Operand& input, const Operand& other); \
   Tensor name##_(const Tensor& input, const Operand& other);
+/// The functions of two operands, each with PyTorch's meaning for its name.
 WHERRY_DETAIL_BINARY_OPS(WHERRY_DETAIL_DECLARE)
 WHERRY_DETAIL_DECLARE(clamp_max, ClampMax)
 WHERRY_DETAIL_DECLARE(clamp_min, ClampMin)
@@ -87,6 +89,7 @@ Dtype result_type(const Operand& a, const Operand& b);
 #define WHERRY_DETAIL_ASSIGNING_OPERATOR(symbol, name) \
   WHERRY_DETAIL_OPERATOR(symbol, name)                 \
   inline Tensor operator symbol##=(const Tensor& a, const Operand& b) { return name##_(a, b); }
+/// The operators, which call the functions above. `%` is `remainder`.
 WHERRY_DETAIL_ASSIGNING_OPERATOR(+, add)
 WHERRY_DETAIL_ASSIGNING_OPERATOR(-, sub)
 WHERRY_DETAIL_ASSIGNING_OPERATOR(*, mul)

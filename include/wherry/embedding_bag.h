@@ -10,6 +10,7 @@
 
 namespace wherry {
 
+/// The options of `embedding_bag`.
 struct EmbeddingBagFunctionOptions {
   /// These three are as for `embedding`.
   std::optional<double> max_norm = {};

@@ -11,6 +11,7 @@ namespace wherry {
 /// whatever its size. Copies of the handle share the state, and threads may share it too.
 class Generator {
  public:
+  /// All that decides the numbers to come.
   struct State {
     std::uint64_t seed = 0;
     std::uint64_t offset = 0;
@@ -22,8 +23,10 @@ class Generator {
   const Generator& manual_seed(std::uint64_t seed) const;
   /// Starts a stream that the system's entropy picks, and returns its seed.
   std::uint64_t seed() const;
+  /// The seed of the current stream.
   std::uint64_t initial_seed() const { return get_state().seed; }
 
+  /// Saves and restores the place in the stream.
   State get_state() const;
   void set_state(State state) const;
   /// Returns the state, and steps past it.

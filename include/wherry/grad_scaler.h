@@ -9,6 +9,7 @@
 
 namespace wherry::amp {
 
+/// The options of `GradScaler`.
 struct GradScalerOptions {
   double init_scale = 65536;
   double growth_factor = 2;

@@ -13,12 +13,14 @@ struct GradcheckError : Error {
   using Error::Error;
 };
 
+/// The step of the differences, and the tolerances as `isclose` takes them.
 struct GradcheckOptions {
   double eps = 1e-6;
   double atol = 1e-5;
   double rtol = 1e-3;
 };
 
+/// What is checked.
 using TensorFunction = std::function<std::vector<Tensor>(const std::vector<Tensor>&)>;
 
 /// Throws, naming the first entry of the Jacobian that central differences contradict. The inputs

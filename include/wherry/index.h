@@ -40,6 +40,7 @@ class Index {
   /// Integer positions, or a bool mask.
   Index(Tensor tensor) : entry_(std::move(tensor)) {}
 
+  /// What it was made from.
   const Entry& entry() const { return entry_; }
 
  private:

@@ -18,6 +18,7 @@ Program optimize_for_inference(const Program& program);
 /// has been optimised.
 void save_inference_model(const std::string& path, const Program& program);
 
+/// The options of `load_inference_model`.
 struct InferenceOptions {
   /// Where all of the program goes. By default each part is on the device that it was saved from.
   std::optional<Device> map_location = {};

@@ -37,6 +37,7 @@ ResultAndInfo solve_ex(const Tensor& a, const Tensor& b, bool left = true,
 Tensor solve_triangular(const Tensor& a, const Tensor& b, bool upper, bool left = true,
                         bool unitriangular = false);
 
+/// The inverse of each square matrix.
 Tensor inv(const Tensor& a);
 ResultAndInfo inv_ex(const Tensor& a, bool check_errors = false);
 
@@ -69,8 +70,10 @@ Tensor tensorsolve(const Tensor& input, const Tensor& other, const Dims& dims = 
 
 // Determinants.
 
+/// The determinant of each square matrix.
 Tensor det(const Tensor& a);
 
+/// What `slogdet` gives.
 struct SignAndLogarithm {
   Tensor sign;
   Tensor logabsdet;
@@ -84,6 +87,7 @@ SignAndLogarithm slogdet(const Tensor& a);
 Tensor cholesky(const Tensor& input, bool upper = false);
 ResultAndInfo cholesky_ex(const Tensor& input, bool upper = false, bool check_errors = false);
 
+/// What `lu` gives.
 struct Lu {
   Tensor p;
   Tensor l;
@@ -98,17 +102,20 @@ struct PackedLu {
   Tensor lu;
   Tensor pivots;
 };
+/// The same, and the `info` of `ResultAndInfo`.
 struct PackedLuAndInfo {
   Tensor lu;
   Tensor pivots;
   Tensor info;
 };
+/// `lu` in the form that `lu_solve` takes.
 PackedLu lu_factor(const Tensor& a, bool pivot = true);
 PackedLuAndInfo lu_factor_ex(const Tensor& a, bool pivot = true, bool check_errors = false);
 /// `solve` for matrices `b`, with the matrix that `lu_factor` was given or with its H.
 Tensor lu_solve(const Tensor& lu, const Tensor& pivots, const Tensor& b, bool left = true,
                 bool adjoint = false);
 
+/// What `qr` gives.
 struct Qr {
   Tensor q;
   Tensor r;
@@ -119,6 +126,7 @@ Qr qr(const Tensor& a, std::string_view mode = "reduced");
 /// The first columns of the product of the reflections that `geqrf` gives.
 Tensor householder_product(const Tensor& input, const Tensor& tau);
 
+/// What `svd` gives.
 struct Svd {
   Tensor u;
   Tensor s;

@@ -9,6 +9,7 @@
 
 namespace wherry {
 
+/// The options of `nll_loss`.
 struct NllLossOptions {
   /// A factor for each class. A mean is then divided by the sum of the targets' factors.
   Tensor weight = {};
@@ -17,6 +18,7 @@ struct NllLossOptions {
   std::string reduction = "mean";
 };
 
+/// The options of `cross_entropy`.
 struct CrossEntropyOptions {
   Tensor weight = {};
   std::int64_t ignore_index = -100;
@@ -74,6 +76,7 @@ Tensor binary_cross_entropy_with_logits(const Tensor& input, const Tensor& targe
 Tensor kl_div(const Tensor& input, const Tensor& target, std::string_view reduction = "mean",
               bool log_target = false);
 
+/// The options of `poisson_nll_loss`.
 struct PoissonNllLossOptions {
   /// Whether the input is the logarithm of the rate. If not, `eps` is added before taking that.
   bool log_input = true;
@@ -92,6 +95,7 @@ inline Tensor poisson_nll_loss(const Tensor& input, const Tensor& target,
                           options.reduction);
 }
 
+/// The options of `gaussian_nll_loss`.
 struct GaussianNllLossOptions {
   /// Adds the constant term.
   bool full = false;
@@ -109,6 +113,7 @@ inline Tensor gaussian_nll_loss(const Tensor& input, const Tensor& target, const
   return gaussian_nll_loss(input, target, var, options.full, options.eps, options.reduction);
 }
 
+/// The options of `ctc_loss`.
 struct CtcLossOptions {
   std::int64_t blank = 0;
   /// A mean first divides each loss by the length of its target.

@@ -31,6 +31,7 @@ Tensor soft_margin_loss(const Tensor& input, const Tensor& target,
 Tensor multilabel_soft_margin_loss(const Tensor& input, const Tensor& target,
                                    const Tensor& weight = {}, std::string_view reduction = "mean");
 
+/// The options of `multi_margin_loss`.
 struct MultiMarginLossOptions {
   std::int64_t p = 1;  ///< 1 or 2.
   double margin = 1;
@@ -53,6 +54,7 @@ inline Tensor multi_margin_loss(const Tensor& input, const Tensor& target,
 Tensor multilabel_margin_loss(const Tensor& input, const Tensor& target,
                               std::string_view reduction = "mean");
 
+/// The options of `triplet_margin_loss`.
 struct TripletMarginLossOptions {
   double margin = 1;
   double p = 2;
@@ -73,6 +75,7 @@ inline Tensor triplet_margin_loss(const Tensor& anchor, const Tensor& positive,
                              options.swap, options.reduction);
 }
 
+/// The options of `triplet_margin_with_distance_loss`.
 struct TripletMarginWithDistanceLossOptions {
   /// If empty, `pairwise_distance`.
   std::function<Tensor(const Tensor&, const Tensor&)> distance_function = {};

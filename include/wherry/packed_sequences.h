@@ -24,6 +24,7 @@ struct PackedSequence {
   Tensor unsorted_indices = {};
 };
 
+/// Sequences padded to one length, and the length that each had.
 struct PaddedSequences {
   Tensor data;
   Tensor lengths;

@@ -28,6 +28,7 @@ Tensor float_power_(const Tensor& input, const Operand& exponent);
 Tensor hypot(const Operand& input, const Operand& other);
 Tensor hypot_(const Tensor& input, const Operand& other);
 
+/// Degrees to radians, and back.
 Tensor deg2rad(const Tensor& input);
 Tensor deg2rad_(const Tensor& input);
 Tensor rad2deg(const Tensor& input);
@@ -52,6 +53,7 @@ Tensor fmin(const Tensor& input, const Tensor& other);
 Tensor heaviside(const Tensor& input, const Tensor& values);
 Tensor heaviside_(const Tensor& input, const Tensor& values);
 
+/// Whether it is the positive infinity, or the negative one.
 Tensor isposinf(const Tensor& input);
 Tensor isneginf(const Tensor& input);
 /// Whether the sign is set, as it is in -0.0.
@@ -66,6 +68,7 @@ Tensor nextafter_(const Tensor& input, const Tensor& other);
 /// `input * 2^other`.
 Tensor ldexp(const Operand& input, const Operand& other);
 Tensor ldexp_(const Tensor& input, const Operand& other);
+/// What `frexp` gives.
 struct MantissaAndExponent {
   Tensor mantissa;  ///< Of a size from 1/2 up to 1, unless the number is zero or not finite.
   Tensor exponent;  ///< In int32.
@@ -85,6 +88,7 @@ Tensor bitwise_left_shift_(const Tensor& input, const Operand& other);
 Tensor bitwise_right_shift(const Operand& input, const Operand& other);
 Tensor bitwise_right_shift_(const Tensor& input, const Operand& other);
 
+/// The shifts as operators.
 inline Tensor operator<<(const Tensor& a, const Operand& b) { return bitwise_left_shift(a, b); }
 inline Tensor operator>>(const Tensor& a, const Operand& b) { return bitwise_right_shift(a, b); }
 inline Tensor operator<<=(const Tensor& a, const Operand& b) { return bitwise_left_shift_(a, b); }

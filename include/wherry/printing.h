@@ -6,6 +6,7 @@
 
 namespace wherry {
 
+/// The options of `set_printoptions`.
 struct PrintOptions {
   /// Digits after the point.
   int precision = 4;
@@ -17,6 +18,7 @@ struct PrintOptions {
   std::optional<bool> sci_mode = {};
 };
 
+/// The options by which all tensors print.
 PrintOptions get_printoptions();
 void set_printoptions(const PrintOptions& options);
 

@@ -20,6 +20,7 @@ class Scalar {
   template <detail::ComplexNumber T>
   Scalar(const T& value) : Scalar(complex(value.real(), value.imag())) {}
 
+  /// A complex number from its parts.
   static Scalar complex(double real, double imag) {
     Scalar number = real;
     number.imag_ = imag;
@@ -32,6 +33,7 @@ class Scalar {
   bool is_floating_point() const { return dtype_ == kFloat64; }
   bool is_complex() const { return dtype_ == kComplex128; }
 
+  /// The parts. Only a complex number has an imaginary one other than 0.
   double real() const { return to<double>(); }
   double imag() const { return imag_; }
 
@@ -56,6 +58,7 @@ class Scalar {
   Dtype dtype_;
 };
 
+/// The number as text.
 std::string to_string(Scalar scalar);
 
 }  // namespace wherry

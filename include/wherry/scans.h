@@ -8,7 +8,9 @@
 
 namespace wherry {
 
+/// The sum of each element and those before it.
 Tensor cumsum(const Tensor& input, std::int64_t dim, std::optional<Dtype> dtype = {});
+/// The product of each element and those before it.
 Tensor cumprod(const Tensor& input, std::int64_t dim, std::optional<Dtype> dtype = {});
 
 }  // namespace wherry

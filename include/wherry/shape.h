@@ -63,6 +63,7 @@ class Shape {
     return result;
   }
 
+  /// These are `std::vector`'s, and check no bounds.
   std::int64_t size() const { return size_; }
   bool empty() const { return size_ == 0; }
   std::int64_t* data() { return large_ != nullptr ? large_ : small_; }
@@ -81,6 +82,7 @@ class Shape {
     return {begin() + first, begin() + last};
   }
 
+  /// These grow and shrink the list.
   void push_back(std::int64_t value) {
     if (size_ == capacity_) [[unlikely]] {
       grow();

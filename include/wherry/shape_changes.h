@@ -8,6 +8,7 @@
 
 namespace wherry {
 
+/// Each gives the input the shape and strides of the view of its name, and returns it.
 Tensor squeeze_(const Tensor& input);
 Tensor squeeze_(const Tensor& input, const Dims& dim);
 Tensor unsqueeze_(const Tensor& input, std::int64_t dim);

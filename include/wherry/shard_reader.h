@@ -40,6 +40,7 @@ struct Sample {
   const std::string& at(std::string_view name) const;
 };
 
+/// How a shard is read.
 struct ReaderOptions {
   /// A larger member is refused, and so is a sample of four times as much.
   std::int64_t max_member_bytes = std::int64_t{1} << 30;

@@ -9,7 +9,9 @@
 
 namespace wherry {
 
+/// The elements in order along `dim`, and where each came from.
 ValuesAndIndices sort(const Tensor& input, std::int64_t dim = -1, bool descending = false);
+/// Those positions alone.
 Tensor argsort(const Tensor& input, std::int64_t dim = -1, bool descending = false);
 /// The `k` largest elements in falling order, or the smallest in rising order.
 ValuesAndIndices topk(const Tensor& input, std::int64_t k, std::int64_t dim = -1,

@@ -20,6 +20,7 @@ struct SpreadAndMean {
   Tensor mean;
 };
 
+/// `var` or `std`, together with the mean.
 SpreadAndMean var_mean(const Tensor& input, const Dims& dim = {}, double correction = 1,
                        bool keepdim = false);
 SpreadAndMean std_mean(const Tensor& input, const Dims& dim = {}, double correction = 1,
@@ -31,6 +32,7 @@ struct MinAndMax {
   Tensor max;
 };
 
+/// The least and the greatest along `dim`, or of all the elements.
 MinAndMax aminmax(const Tensor& input, std::optional<std::int64_t> dim = {}, bool keepdim = false);
 
 /// The covariances of the rows, whose columns are observations. `fweights` says how many times each

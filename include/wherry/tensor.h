@@ -58,28 +58,40 @@ class Tensor {
   /// `x[0] = y` would only rebind a temporary. Write `x[0].copy_(y)`, or use `index_put_`.
   Tensor& operator=(const Tensor&) && = delete;
 
+  /// Whether the handle points to a tensor at all.
   bool defined() const { return static_cast<bool>(impl_); }
   /// Whether both handles point to one tensor.
   bool is_same(const Tensor& other) const { return impl_ == other.impl_; }
 
   // Properties.
+  /// The size of each dimension.
   const Shape& shape() const { return impl().layout.shape; }
   const Shape& sizes() const { return shape(); }
+  /// The step from one element to the next along each dimension, in elements.
   const Shape& strides() const { return impl().layout.strides; }
+  /// Those of one dimension, which counts from the end when negative.
   std::int64_t size(std::int64_t dim) const;
   std::int64_t stride(std::int64_t dim) const;
+  /// Where the first element lies in the storage, in elements.
   std::int64_t storage_offset() const { return impl().layout.offset; }
+  /// The count of dimensions.
   std::int64_t dim() const { return shape().size(); }
+  /// The count of elements.
   std::int64_t numel() const { return impl().numel; }
+  /// The type of the elements, and where they live.
   Dtype dtype() const { return impl().dtype; }
   Device device() const { return impl().device; }
   /// The dtype and the device.
   TensorOptions options() const { return {.dtype = dtype(), .device = device()}; }
+  /// The bytes in one element.
   int element_size() const { return wherry::element_size(dtype()); }
+  /// The category of the dtype. A complex one does not count as floating.
   bool is_floating_point() const { return wherry::is_floating_point(dtype()); }
   bool is_complex() const { return wherry::is_complex(dtype()); }
+  /// Whether the elements lie without gaps in row-major order, or in that of `memory_format`.
   bool is_contiguous() const { return impl().is_contiguous; }
   bool is_contiguous(MemoryFormat memory_format) const;
+  /// Whether the elements are in page-locked host memory.
   bool is_pinned() const;
 
   // Reading elements.
@@ -103,6 +115,7 @@ class Tensor {
   }
 
   // Autograd.
+  /// Whether ops on this tensor are recorded on the tape.
   bool requires_grad() const { return current().requires_grad; }
   Tensor requires_grad_(bool requires_grad = true) const;
   /// Whether no recorded op made this tensor.
@@ -117,6 +130,8 @@ class Tensor {
   HookHandle register_hook(std::function<Tensor(const Tensor&)> hook) const;
   /// Calls `hook` on this leaf each time that its `grad()` has been updated.
   HookHandle register_post_accumulate_grad_hook(std::function<void(const Tensor&)> hook) const;
+  /// Adds this tensor's gradient to the `grad()` of the leaves that it came from. The arguments are
+  /// those of `autograd::BackwardOptions`.
   void backward(const Tensor& gradient = {}, std::optional<bool> retain_graph = {},
                 bool create_graph = false) const;
   /// The same elements, off the tape. Autograd still notices writes through it.
@@ -275,10 +290,12 @@ class Operand {
   template <class T>
   requires std::is_arithmetic_v<T> || detail::ComplexNumber<T> Operand(T value) : scalar_(value) {}
 
+  /// Whether it is present at all, and whether it is a tensor.
   bool defined() const { return is_tensor() || scalar_.has_value(); }
   bool is_tensor() const { return tensor_.defined(); }
   /// Undefined unless this is a tensor.
   const Tensor& tensor() const { return tensor_; }
+  /// Throws unless this is a number.
   const Scalar& scalar() const {
     if (!scalar_) detail::fail_undefined();
     return *scalar_;

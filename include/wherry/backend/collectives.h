@@ -12,6 +12,7 @@
 extern "C" {
 #endif
 
+/// The back end's handle to a group of devices that exchange elements.
 typedef void* WherryTeam;
 
 /// One member makes it, and somehow tells the others.
@@ -19,6 +20,7 @@ typedef struct WherryTeamId {
   char bytes[128];
 } WherryTeamId;
 
+/// Which collective a move is.
 typedef enum WherryMoveKind {
   kWherryAllReduce,
   kWherryReduce,
@@ -29,6 +31,7 @@ typedef enum WherryMoveKind {
   kWherryReceive,
 } WherryMoveKind;
 
+/// How the members' elements are combined.
 typedef enum WherryReduction {
   kWherrySum,
   kWherryAverage,
@@ -49,6 +52,7 @@ typedef struct WherryMove {
   int32_t peer;  ///< The root, or the other end.
 } WherryMove;
 
+/// Collectives that a device carries out itself.
 typedef struct WherryCollectives {
   /// Fails, saying what to install, if the rest cannot be used.
   WherryStatus (*load)(void);

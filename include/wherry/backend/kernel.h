@@ -12,8 +12,10 @@
 extern "C" {
 #endif
 
+/// The most dimensions of an operand, and the room for a kernel's message.
 enum { kWherryMaxRank = 64, kWherryMessageSize = 256 };
 
+/// The type of an operand's elements. Complex tensors arrive as their parts.
 typedef enum WherryDtype {
   kWherryBool,
   kWherryUInt8,
@@ -27,6 +29,7 @@ typedef enum WherryDtype {
   kWherryFloat64,
 } WherryDtype;
 
+/// How a kernel, or another function of a back end, ended.
 typedef enum WherryStatus {
   kWherryOk,
   kWherryFailed,
@@ -47,6 +50,7 @@ typedef struct WherryTensor {
   int16_t on_host;  ///< Set for CPU tensors. Other devices meet it on scalars and settings.
 } WherryTensor;
 
+/// A setting of a launch. The kernel's contract says which member it is.
 typedef union WherryAttribute {
   int64_t integer;
   double real;
@@ -66,8 +70,10 @@ typedef struct WherryCall {
   char* message;   ///< kWherryMessageSize bytes, where a kernel that fails writes the cause.
 } WherryCall;
 
+/// Does one launch, or queues it.
 typedef WherryStatus (*WherryKernel)(const WherryCall* call);
 
+/// A kernel, under the name of the primitive that it implements.
 typedef struct WherryNamedKernel {
   const char* name;
   WherryKernel kernel;

@@ -13,6 +13,7 @@
 extern "C" {
 #endif
 
+/// A back end that was compiled with another version is refused.
 enum { kWherryBackendVersion = 5 };
 
 /// The device's own handles. A null stream is the default one.
@@ -20,6 +21,7 @@ typedef void* WherryStream;
 typedef void* WherryEvent;
 typedef void* WherryGraph;
 
+/// One allocation on a device.
 typedef struct WherryBlock {
   void* buffer;  ///< What kernels are given.
   void* owner;   ///< Whatever the back end wants to see again when the block is released.
@@ -55,6 +57,7 @@ typedef struct WherryMemory {
   int32_t buffers_are_addresses;
 } WherryMemory;
 
+/// Flags of a new event: it keeps the time, and waiting for it sleeps and does not spin.
 enum { kWherryEventTimes = 1, kWherryEventSleeps = 2 };
 
 /// Queues of work, all or none of which a back end offers. One that has none works as it is called.
@@ -100,6 +103,7 @@ typedef struct WherryGraphs {
   void (*destroy)(int32_t device, WherryGraph graph);
 } WherryGraphs;
 
+/// Is told one named number.
 typedef void (*WherryVisitor)(void* context, const char* name, int64_t value);
 
 /// Numbers by name, whose meaning is the back end's own. All of these are optional.
@@ -111,6 +115,7 @@ typedef struct WherryControls {
   WherryStatus (*configure)(int32_t device, const char* name, int64_t value);
 } WherryControls;
 
+/// All that a back end offers.
 typedef struct WherryBackend {
   int32_t version;  ///< kWherryBackendVersion, as the back end was compiled.
   int32_t size;     ///< sizeof(WherryBackend), likewise. Members beyond it count as null.

@@ -1,4 +1,4 @@
-// Activation functions as layers. Each calls the function of its name, and is documented there.
+// Activation functions as layers.
 #pragma once
 
 #include <cstdint>
@@ -10,38 +10,47 @@
 
 namespace wherry::nn {
 
+/// `hardsigmoid` as a layer.
 struct Hardsigmoid : Layer {
   Tensor forward(const Tensor& input) override;
 };
 
+/// `hardswish` as a layer.
 struct Hardswish : Layer {
   Tensor forward(const Tensor& input) override;
 };
 
+/// `logsigmoid` as a layer.
 struct LogSigmoid : Layer {
   Tensor forward(const Tensor& input) override;
 };
 
+/// `mish` as a layer.
 struct Mish : Layer {
   Tensor forward(const Tensor& input) override;
 };
 
+/// `relu` as a layer.
 struct ReLU : Layer {
   Tensor forward(const Tensor& input) override;
 };
 
+/// `relu6` as a layer.
 struct ReLU6 : Layer {
   Tensor forward(const Tensor& input) override;
 };
 
+/// `selu` as a layer.
 struct SELU : Layer {
   Tensor forward(const Tensor& input) override;
 };
 
+/// `silu` as a layer.
 struct SiLU : Layer {
   Tensor forward(const Tensor& input) override;
 };
 
+/// `sigmoid` as a layer.
 struct Sigmoid : Layer {
   Tensor forward(const Tensor& input) override;
 };
@@ -51,18 +60,22 @@ struct Softmax2d : Layer {
   Tensor forward(const Tensor& input) override;
 };
 
+/// `softsign` as a layer.
 struct Softsign : Layer {
   Tensor forward(const Tensor& input) override;
 };
 
+/// `tanh` as a layer.
 struct Tanh : Layer {
   Tensor forward(const Tensor& input) override;
 };
 
+/// `tanhshrink` as a layer.
 struct Tanhshrink : Layer {
   Tensor forward(const Tensor& input) override;
 };
 
+/// `celu` as a layer.
 struct CELU : Layer {
   explicit CELU(double alpha = 1) : alpha(alpha) {}
   Tensor forward(const Tensor& input) override;
@@ -70,6 +83,7 @@ struct CELU : Layer {
   double alpha;
 };
 
+/// `elu` as a layer.
 struct ELU : Layer {
   explicit ELU(double alpha = 1) : alpha(alpha) {}
   Tensor forward(const Tensor& input) override;
@@ -77,6 +91,7 @@ struct ELU : Layer {
   double alpha;
 };
 
+/// `gelu` as a layer.
 struct GELU : Layer {
   explicit GELU(std::string approximate = "none") : approximate(std::move(approximate)) {}
   Tensor forward(const Tensor& input) override;
@@ -84,6 +99,7 @@ struct GELU : Layer {
   std::string approximate;
 };
 
+/// `glu` as a layer.
 struct GLU : Layer {
   explicit GLU(std::int64_t dim = -1) : dim(dim) {}
   Tensor forward(const Tensor& input) override;
@@ -91,6 +107,7 @@ struct GLU : Layer {
   std::int64_t dim;
 };
 
+/// `hardshrink` as a layer.
 struct Hardshrink : Layer {
   explicit Hardshrink(double lambd = 0.5) : lambd(lambd) {}
   Tensor forward(const Tensor& input) override;
@@ -98,6 +115,7 @@ struct Hardshrink : Layer {
   double lambd;
 };
 
+/// `hardtanh` as a layer.
 struct Hardtanh : Layer {
   explicit Hardtanh(Scalar min_val = -1, Scalar max_val = 1) : min_val(min_val), max_val(max_val) {}
   Tensor forward(const Tensor& input) override;
@@ -106,6 +124,7 @@ struct Hardtanh : Layer {
   Scalar max_val;
 };
 
+/// `leaky_relu` as a layer.
 struct LeakyReLU : Layer {
   explicit LeakyReLU(double negative_slope = 0.01) : negative_slope(negative_slope) {}
   Tensor forward(const Tensor& input) override;
@@ -113,6 +132,7 @@ struct LeakyReLU : Layer {
   double negative_slope;
 };
 
+/// `log_softmax` as a layer.
 struct LogSoftmax : Layer {
   explicit LogSoftmax(std::int64_t dim) : dim(dim) {}
   Tensor forward(const Tensor& input) override;
@@ -120,12 +140,14 @@ struct LogSoftmax : Layer {
   std::int64_t dim;
 };
 
+/// The options of `PReLU`.
 struct PReLUOptions {
   double init = 0.25;
   std::optional<Device> device = {};
   std::optional<Dtype> dtype = {};
 };
 
+/// `prelu` with learnt slopes: one for all channels, or one for each.
 struct PReLU : Layer {
   explicit PReLU(std::int64_t num_parameters = 1, const PReLUOptions& options = {});
   /// Sets every slope to `init`.
@@ -136,6 +158,7 @@ struct PReLU : Layer {
   Tensor& weight;
 };
 
+/// `rrelu` as a layer.
 struct RReLU : Layer {
   explicit RReLU(double lower = 1.0 / 8, double upper = 1.0 / 3) : lower(lower), upper(upper) {}
   Tensor forward(const Tensor& input) override;
@@ -144,6 +167,7 @@ struct RReLU : Layer {
   double upper;
 };
 
+/// `softmax` as a layer.
 struct Softmax : Layer {
   explicit Softmax(std::int64_t dim) : dim(dim) {}
   Tensor forward(const Tensor& input) override;
@@ -151,6 +175,7 @@ struct Softmax : Layer {
   std::int64_t dim;
 };
 
+/// `softmin` as a layer.
 struct Softmin : Layer {
   explicit Softmin(std::int64_t dim) : dim(dim) {}
   Tensor forward(const Tensor& input) override;
@@ -158,6 +183,7 @@ struct Softmin : Layer {
   std::int64_t dim;
 };
 
+/// `softplus` as a layer.
 struct Softplus : Layer {
   explicit Softplus(double beta = 1, double threshold = 20) : beta(beta), threshold(threshold) {}
   Tensor forward(const Tensor& input) override;
@@ -166,6 +192,7 @@ struct Softplus : Layer {
   double threshold;
 };
 
+/// `softshrink` as a layer.
 struct Softshrink : Layer {
   explicit Softshrink(double lambd = 0.5) : lambd(lambd) {}
   Tensor forward(const Tensor& input) override;
@@ -173,6 +200,7 @@ struct Softshrink : Layer {
   double lambd;
 };
 
+/// `threshold` as a layer.
 struct Threshold : Layer {
   Threshold(Scalar threshold, Scalar value) : threshold(threshold), value(value) {}
   Tensor forward(const Tensor& input) override;

@@ -8,6 +8,7 @@
 
 namespace wherry::nn {
 
+/// The options of the batch norms.
 struct BatchNormOptions {
   double eps = 1e-5;
   /// With none, the running statistics are the plain average over all the batches.
@@ -21,6 +22,7 @@ struct BatchNormOptions {
   bool bias = true;
 };
 
+/// The options of the instance norms.
 struct InstanceNormOptions {
   double eps = 1e-5;
   /// With none, the running statistics stay as they are.
@@ -101,6 +103,7 @@ struct InstanceNorm3d : detail::InstanceNorm {
   Tensor forward(const Tensor& input) override { return normalize(input, 3); }
 };
 
+/// The options of `GroupNorm`.
 struct GroupNormOptions {
   double eps = 1e-5;
   /// Without this there is neither a weight nor a bias.
@@ -125,6 +128,7 @@ struct GroupNorm : Layer {
   Tensor& bias;
 };
 
+/// The options of `LocalResponseNorm`.
 struct LocalResponseNormOptions {
   double alpha = 1e-4;
   double beta = 0.75;

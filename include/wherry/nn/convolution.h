@@ -10,6 +10,7 @@
 
 namespace wherry::nn {
 
+/// The options of `Conv1d`, `Conv2d` and `Conv3d`.
 struct ConvOptions {
   Shape stride = 1;
   ConvPadding padding = 0;
@@ -22,6 +23,7 @@ struct ConvOptions {
   std::optional<Dtype> dtype = {};
 };
 
+/// The options of `ConvTranspose1d`, `ConvTranspose2d` and `ConvTranspose3d`.
 struct ConvTransposeOptions {
   Shape stride = 1;
   Shape padding = 0;
@@ -81,36 +83,42 @@ class ConvTransposeLayer : public nn::Layer {
 
 namespace wherry::nn {
 
+/// `conv1d` with a learnt `weight` and `bias`.
 struct Conv1d : detail::ConvLayer {
   Conv1d(std::int64_t in_channels, std::int64_t out_channels, const Shape& kernel_size,
          const ConvOptions& options = {})
       : ConvLayer(1, in_channels, out_channels, kernel_size, options) {}
 };
 
+/// `conv2d` with a learnt `weight` and `bias`.
 struct Conv2d : detail::ConvLayer {
   Conv2d(std::int64_t in_channels, std::int64_t out_channels, const Shape& kernel_size,
          const ConvOptions& options = {})
       : ConvLayer(2, in_channels, out_channels, kernel_size, options) {}
 };
 
+/// `conv3d` with a learnt `weight` and `bias`.
 struct Conv3d : detail::ConvLayer {
   Conv3d(std::int64_t in_channels, std::int64_t out_channels, const Shape& kernel_size,
          const ConvOptions& options = {})
       : ConvLayer(3, in_channels, out_channels, kernel_size, options) {}
 };
 
+/// `conv_transpose1d` with a learnt `weight` and `bias`.
 struct ConvTranspose1d : detail::ConvTransposeLayer {
   ConvTranspose1d(std::int64_t in_channels, std::int64_t out_channels, const Shape& kernel_size,
                   const ConvTransposeOptions& options = {})
       : ConvTransposeLayer(1, in_channels, out_channels, kernel_size, options) {}
 };
 
+/// `conv_transpose2d` with a learnt `weight` and `bias`.
 struct ConvTranspose2d : detail::ConvTransposeLayer {
   ConvTranspose2d(std::int64_t in_channels, std::int64_t out_channels, const Shape& kernel_size,
                   const ConvTransposeOptions& options = {})
       : ConvTransposeLayer(2, in_channels, out_channels, kernel_size, options) {}
 };
 
+/// `conv_transpose3d` with a learnt `weight` and `bias`.
 struct ConvTranspose3d : detail::ConvTransposeLayer {
   ConvTranspose3d(std::int64_t in_channels, std::int64_t out_channels, const Shape& kernel_size,
                   const ConvTransposeOptions& options = {})

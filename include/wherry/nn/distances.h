@@ -1,4 +1,4 @@
-// Distances as layers. Each calls the function of its name, and is documented there.
+// Distances as layers.
 #pragma once
 
 #include <cstdint>
@@ -17,6 +17,7 @@ class Distance : public Layer {
   using Layer::forward;
 };
 
+/// `cosine_similarity` as a layer.
 struct CosineSimilarity : Distance {
   explicit CosineSimilarity(std::int64_t dim = 1, double eps = 1e-8) : dim(dim), eps(eps) {}
   Tensor forward(const Tensor& x1, const Tensor& x2) override;
@@ -25,6 +26,7 @@ struct CosineSimilarity : Distance {
   double eps;
 };
 
+/// `pairwise_distance` as a layer.
 struct PairwiseDistance : Distance {
   explicit PairwiseDistance(double p = 2, double eps = 1e-6, bool keepdim = false)
       : p(p), eps(eps), keepdim(keepdim) {}

@@ -17,6 +17,7 @@ namespace wherry::nn::init {
 /// `param` is the slope of "leaky_relu", by default 0.01.
 double calculate_gain(std::string_view nonlinearity, std::optional<double> param = {});
 
+/// One value everywhere.
 Tensor constant_(const Tensor& tensor, Scalar val);
 Tensor zeros_(const Tensor& tensor);
 Tensor ones_(const Tensor& tensor);
@@ -25,8 +26,10 @@ Tensor eye_(const Tensor& tensor);
 /// A convolution's weight that passes each group's inputs through, as far as it has outputs.
 Tensor dirac_(const Tensor& tensor, std::int64_t groups = 1);
 
+/// Uniform samples from `a` up to `b`.
 Tensor uniform_(const Tensor& tensor, double a = 0, double b = 1,
                 const std::optional<Generator>& generator = {});
+/// Normal samples.
 Tensor normal_(const Tensor& tensor, double mean = 0, double std = 1,
                const std::optional<Generator>& generator = {});
 /// Normal samples that lie in [a, b].
@@ -47,6 +50,7 @@ Tensor orthogonal_(const Tensor& tensor, double gain = 1,
 Tensor sparse_(const Tensor& tensor, double sparsity, double std = 0.01,
                const std::optional<Generator>& generator = {});
 
+/// The options of `kaiming_uniform_` and `kaiming_normal_`.
 struct KaimingOptions {
   /// The slope of "leaky_relu".
   double a = 0;

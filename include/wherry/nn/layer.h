@@ -86,6 +86,7 @@ class Layer {
 
   // Walks. A layer's own members come first, then its children's in the order of their adding.
 
+  /// The layers that this one owns directly.
   const Layers& children() const;
   /// This layer, whose path is empty, and all below it.
   std::vector<std::pair<std::string, Layer*>> named_modules();
@@ -103,6 +104,7 @@ class Layer {
   /// refused load changes nothing.
   IncompatibleKeys load_state_dict(const StateDict& state_dict, bool strict = true);
 
+  /// Whether dropout and the norms act as in training, which they do at first.
   bool is_training() const;
   /// Sets the mode, here and in all the layers below.
   virtual void train(bool mode = true);
@@ -118,6 +120,7 @@ class Layer {
   /// Drops the gradients of all the parameters, or fills them with zeros.
   void zero_grad(bool set_to_none = true) const;
 
+  /// `operator()` calls these before and after `forward`.
   HookHandle register_forward_pre_hook(ForwardPreHook hook);
   HookHandle register_forward_hook(ForwardHook hook);
 

@@ -35,6 +35,7 @@ struct Unflatten : Layer {
   Shape unflattened_size;
 };
 
+/// The options of `Linear`.
 struct LinearOptions {
   bool bias = true;
   std::optional<Device> device = {};
@@ -69,6 +70,7 @@ class Bilinear : public Layer {
   using Layer::forward;
 };
 
+/// The options of `Embedding`.
 struct EmbeddingOptions {
   /// The vector at this index starts at zero and gets no gradient.
   std::optional<std::int64_t> padding_idx = {};
@@ -127,6 +129,7 @@ class EmbeddingBag : public Layer {
   EmbeddingBagOptions options_;
 };
 
+/// The options of `LayerNorm`.
 struct LayerNormOptions {
   double eps = 1e-5;
   /// Without this there is neither a weight nor a bias.
@@ -149,6 +152,7 @@ struct LayerNorm : Layer {
   Tensor& bias;
 };
 
+/// The options of `RMSNorm`.
 struct RMSNormOptions {
   /// By default the machine epsilon of the dtype in which the input is computed.
   std::optional<double> eps = {};
@@ -178,28 +182,31 @@ struct Dropout : Layer {
   double p;
 };
 
-// The other dropouts call the functions of their names, and are documented there.
-
+/// `dropout1d` as a layer.
 struct Dropout1d : Dropout {
   using Dropout::Dropout;
   Tensor forward(const Tensor& input) override;
 };
 
+/// `dropout2d` as a layer.
 struct Dropout2d : Dropout {
   using Dropout::Dropout;
   Tensor forward(const Tensor& input) override;
 };
 
+/// `dropout3d` as a layer.
 struct Dropout3d : Dropout {
   using Dropout::Dropout;
   Tensor forward(const Tensor& input) override;
 };
 
+/// `alpha_dropout` as a layer.
 struct AlphaDropout : Dropout {
   using Dropout::Dropout;
   Tensor forward(const Tensor& input) override;
 };
 
+/// `feature_alpha_dropout` as a layer.
 struct FeatureAlphaDropout : Dropout {
   using Dropout::Dropout;
   Tensor forward(const Tensor& input) override;

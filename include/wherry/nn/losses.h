@@ -1,4 +1,4 @@
-// Loss functions as layers. Each calls the function of its name, and is documented there.
+// Loss functions as layers.
 #pragma once
 
 #include <cstdint>
@@ -40,11 +40,13 @@ class TernaryLoss : public Layer {
   using Layer::forward;
 };
 
+/// `mse_loss` as a layer.
 struct MSELoss : Loss {
   using Loss::Loss;
   Tensor forward(const Tensor& input, const Tensor& target) override;
 };
 
+/// `nll_loss` as a layer.
 struct NLLLoss : Loss {
   explicit NLLLoss(const NllLossOptions& options = {});
   Tensor forward(const Tensor& input, const Tensor& target) override;
@@ -53,6 +55,7 @@ struct NLLLoss : Loss {
   std::int64_t ignore_index;
 };
 
+/// `cross_entropy` as a layer.
 struct CrossEntropyLoss : Loss {
   explicit CrossEntropyLoss(const CrossEntropyOptions& options = {});
   Tensor forward(const Tensor& input, const Tensor& target) override;
@@ -62,11 +65,13 @@ struct CrossEntropyLoss : Loss {
   double label_smoothing;
 };
 
+/// `l1_loss` as a layer.
 struct L1Loss : Loss {
   using Loss::Loss;
   Tensor forward(const Tensor& input, const Tensor& target) override;
 };
 
+/// `smooth_l1_loss` as a layer.
 struct SmoothL1Loss : Loss {
   explicit SmoothL1Loss(std::string reduction = "mean", double beta = 1);
   Tensor forward(const Tensor& input, const Tensor& target) override;
@@ -74,6 +79,7 @@ struct SmoothL1Loss : Loss {
   double beta;
 };
 
+/// `huber_loss` as a layer.
 struct HuberLoss : Loss {
   explicit HuberLoss(std::string reduction = "mean", double delta = 1);
   Tensor forward(const Tensor& input, const Tensor& target) override;
@@ -81,6 +87,7 @@ struct HuberLoss : Loss {
   double delta;
 };
 
+/// `binary_cross_entropy` as a layer.
 struct BCELoss : Loss {
   explicit BCELoss(const Tensor& weight = {}, std::string reduction = "mean");
   Tensor forward(const Tensor& input, const Tensor& target) override;
@@ -88,12 +95,14 @@ struct BCELoss : Loss {
   Tensor& weight;  ///< A buffer.
 };
 
+/// The options of `BCEWithLogitsLoss`.
 struct BCEWithLogitsLossOptions {
   Tensor weight = {};
   std::string reduction = "mean";
   Tensor pos_weight = {};
 };
 
+/// `binary_cross_entropy_with_logits` as a layer.
 struct BCEWithLogitsLoss : Loss {
   explicit BCEWithLogitsLoss(const BCEWithLogitsLossOptions& options = {});
   Tensor forward(const Tensor& input, const Tensor& target) override;
@@ -102,6 +111,7 @@ struct BCEWithLogitsLoss : Loss {
   Tensor& pos_weight;  ///< A buffer.
 };
 
+/// `kl_div` as a layer.
 struct KLDivLoss : Loss {
   explicit KLDivLoss(std::string reduction = "mean", bool log_target = false);
   Tensor forward(const Tensor& input, const Tensor& target) override;
@@ -109,6 +119,7 @@ struct KLDivLoss : Loss {
   bool log_target;
 };
 
+/// `poisson_nll_loss` as a layer.
 struct PoissonNLLLoss : Loss {
   explicit PoissonNLLLoss(const PoissonNllLossOptions& options = {});
   Tensor forward(const Tensor& input, const Tensor& target) override;
@@ -118,6 +129,7 @@ struct PoissonNLLLoss : Loss {
   double eps;
 };
 
+/// `gaussian_nll_loss` as a layer.
 struct GaussianNLLLoss : TernaryLoss {
   explicit GaussianNLLLoss(const GaussianNllLossOptions& options = {});
   Tensor forward(const Tensor& input, const Tensor& target, const Tensor& var) override;
@@ -126,6 +138,7 @@ struct GaussianNLLLoss : TernaryLoss {
   double eps;
 };
 
+/// `margin_ranking_loss` as a layer.
 struct MarginRankingLoss : TernaryLoss {
   explicit MarginRankingLoss(double margin = 0, std::string reduction = "mean");
   Tensor forward(const Tensor& input1, const Tensor& input2, const Tensor& target) override;
@@ -133,6 +146,7 @@ struct MarginRankingLoss : TernaryLoss {
   double margin;
 };
 
+/// `hinge_embedding_loss` as a layer.
 struct HingeEmbeddingLoss : Loss {
   explicit HingeEmbeddingLoss(double margin = 1, std::string reduction = "mean");
   Tensor forward(const Tensor& input, const Tensor& target) override;
@@ -140,6 +154,7 @@ struct HingeEmbeddingLoss : Loss {
   double margin;
 };
 
+/// `cosine_embedding_loss` as a layer.
 struct CosineEmbeddingLoss : TernaryLoss {
   explicit CosineEmbeddingLoss(double margin = 0, std::string reduction = "mean");
   Tensor forward(const Tensor& input1, const Tensor& input2, const Tensor& target) override;
@@ -147,11 +162,13 @@ struct CosineEmbeddingLoss : TernaryLoss {
   double margin;
 };
 
+/// `soft_margin_loss` as a layer.
 struct SoftMarginLoss : Loss {
   using Loss::Loss;
   Tensor forward(const Tensor& input, const Tensor& target) override;
 };
 
+/// `multilabel_soft_margin_loss` as a layer.
 struct MultiLabelSoftMarginLoss : Loss {
   explicit MultiLabelSoftMarginLoss(const Tensor& weight = {}, std::string reduction = "mean");
   Tensor forward(const Tensor& input, const Tensor& target) override;
@@ -159,6 +176,7 @@ struct MultiLabelSoftMarginLoss : Loss {
   Tensor& weight;  ///< A buffer.
 };
 
+/// `multi_margin_loss` as a layer.
 struct MultiMarginLoss : Loss {
   explicit MultiMarginLoss(const MultiMarginLossOptions& options = {});
   Tensor forward(const Tensor& input, const Tensor& target) override;
@@ -168,11 +186,13 @@ struct MultiMarginLoss : Loss {
   Tensor& weight;  ///< A buffer.
 };
 
+/// `multilabel_margin_loss` as a layer.
 struct MultiLabelMarginLoss : Loss {
   using Loss::Loss;
   Tensor forward(const Tensor& input, const Tensor& target) override;
 };
 
+/// `triplet_margin_loss` as a layer.
 struct TripletMarginLoss : TernaryLoss {
   explicit TripletMarginLoss(const TripletMarginLossOptions& options = {});
   Tensor forward(const Tensor& anchor, const Tensor& positive, const Tensor& negative) override;
@@ -183,6 +203,7 @@ struct TripletMarginLoss : TernaryLoss {
   bool swap;
 };
 
+/// `triplet_margin_with_distance_loss` as a layer.
 struct TripletMarginWithDistanceLoss : TernaryLoss {
   explicit TripletMarginWithDistanceLoss(const TripletMarginWithDistanceLossOptions& options = {});
   Tensor forward(const Tensor& anchor, const Tensor& positive, const Tensor& negative) override;
@@ -192,6 +213,7 @@ struct TripletMarginWithDistanceLoss : TernaryLoss {
   bool swap;
 };
 
+/// `ctc_loss` as a layer.
 class CTCLoss : public Layer {
  public:
   explicit CTCLoss(CtcLossOptions options = {}) : options(std::move(options)) {}

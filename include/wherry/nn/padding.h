@@ -26,6 +26,7 @@ class PadLayer : public nn::Layer {
 
 namespace wherry::nn {
 
+/// Borders of zeros.
 struct ZeroPad1d : detail::PadLayer {
   explicit ZeroPad1d(const Shape& padding) : PadLayer(1, padding, "constant") {}
 };
@@ -36,6 +37,7 @@ struct ZeroPad3d : detail::PadLayer {
   explicit ZeroPad3d(const Shape& padding) : PadLayer(3, padding, "constant") {}
 };
 
+/// Borders of `value`.
 struct ConstantPad1d : detail::PadLayer {
   ConstantPad1d(const Shape& padding, Scalar value) : PadLayer(1, padding, "constant", value) {}
 };
@@ -46,6 +48,7 @@ struct ConstantPad3d : detail::PadLayer {
   ConstantPad3d(const Shape& padding, Scalar value) : PadLayer(3, padding, "constant", value) {}
 };
 
+/// Borders that mirror the input about its outermost elements.
 struct ReflectionPad1d : detail::PadLayer {
   explicit ReflectionPad1d(const Shape& padding) : PadLayer(1, padding, "reflect") {}
 };
@@ -56,6 +59,7 @@ struct ReflectionPad3d : detail::PadLayer {
   explicit ReflectionPad3d(const Shape& padding) : PadLayer(3, padding, "reflect") {}
 };
 
+/// Borders that repeat the outermost elements.
 struct ReplicationPad1d : detail::PadLayer {
   explicit ReplicationPad1d(const Shape& padding) : PadLayer(1, padding, "replicate") {}
 };
@@ -66,6 +70,7 @@ struct ReplicationPad3d : detail::PadLayer {
   explicit ReplicationPad3d(const Shape& padding) : PadLayer(3, padding, "replicate") {}
 };
 
+/// Borders that wrap around from the other end.
 struct CircularPad1d : detail::PadLayer {
   explicit CircularPad1d(const Shape& padding) : PadLayer(1, padding, "circular") {}
 };

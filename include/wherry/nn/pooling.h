@@ -9,6 +9,7 @@
 
 namespace wherry::nn {
 
+/// The options of the layers that take maxima.
 struct MaxPoolOptions {
   Shape stride = {};
   Shape padding = 0;
@@ -16,11 +17,13 @@ struct MaxPoolOptions {
   bool ceil_mode = false;
 };
 
+/// The options of the layers that put maxima back.
 struct MaxUnpoolOptions {
   Shape stride = {};
   Shape padding = 0;
 };
 
+/// The options of the layers that take means.
 struct AvgPoolOptions {
   Shape stride = {};
   Shape padding = 0;
@@ -29,6 +32,7 @@ struct AvgPoolOptions {
   std::optional<std::int64_t> divisor_override = {};
 };
 
+/// The options of the layers that take norms.
 struct LPPoolOptions {
   Shape stride = {};
   bool ceil_mode = false;

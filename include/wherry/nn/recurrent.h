@@ -19,6 +19,7 @@
 
 namespace wherry::nn {
 
+/// The options of `RNN`, `LSTM` and `GRU`.
 struct RecurrentOptions {
   std::int64_t num_layers = 1;
   /// For an RNN alone: "tanh", which is the default, or "relu".
@@ -35,6 +36,7 @@ struct RecurrentOptions {
   std::optional<Dtype> dtype = {};
 };
 
+/// What an LSTM carries from step to step. Undefined tensors stand for zeros.
 struct LSTMState {
   Tensor hidden;
   Tensor cell;
@@ -93,6 +95,7 @@ struct GRU : RNNBase {
                                                      const Tensor& state = {});
 };
 
+/// The options of `RNNCell`, `LSTMCell` and `GRUCell`.
 struct RecurrentCellOptions {
   bool bias = true;
   /// For an RNNCell alone: "tanh", which is the default, or "relu".
@@ -122,18 +125,21 @@ class RNNCellBase : public Layer {
   std::string mode_;
 };
 
+/// One step of `RNN`.
 struct RNNCell : RNNCellBase {
   RNNCell(std::int64_t input_size, std::int64_t hidden_size,
           const RecurrentCellOptions& options = {});
   Tensor operator()(const Tensor& input, const Tensor& state = {});
 };
 
+/// One step of `LSTM`.
 struct LSTMCell : RNNCellBase {
   LSTMCell(std::int64_t input_size, std::int64_t hidden_size,
            const RecurrentCellOptions& options = {});
   LSTMState operator()(const Tensor& input, const LSTMState& state = {});
 };
 
+/// One step of `GRU`.
 struct GRUCell : RNNCellBase {
   GRUCell(std::int64_t input_size, std::int64_t hidden_size,
           const RecurrentCellOptions& options = {});

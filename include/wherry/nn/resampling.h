@@ -28,6 +28,7 @@ struct Upsample : Layer {
   UpsampleOptions options;
 };
 
+/// The size of the output, or the factor by which it grows.
 struct UpsamplingOptions {
   Shape size = {};
   std::vector<double> scale_factor = {};
@@ -45,6 +46,7 @@ struct UpsamplingBilinear2d : Upsample {
       : Upsample({options.size, options.scale_factor, "bilinear", true}) {}
 };
 
+/// The options of `Fold` and `Unfold`.
 struct FoldOptions {
   Shape dilation = 1;
   Shape padding = 0;

@@ -17,6 +17,7 @@
 
 namespace wherry::nn {
 
+/// The options of `MultiheadAttention`.
 struct MultiheadAttentionOptions {
   /// The chance that each attention weight is dropped while training.
   double dropout = 0;
@@ -33,6 +34,7 @@ struct MultiheadAttentionOptions {
   std::optional<Dtype> dtype = {};
 };
 
+/// What one call of `MultiheadAttention` may take beside its three inputs.
 struct MultiheadAttentionArguments {
   /// [batch, keys].
   Tensor key_padding_mask = {};
@@ -46,6 +48,7 @@ struct MultiheadAttentionArguments {
   bool is_causal = false;
 };
 
+/// What `MultiheadAttention` gives.
 struct OutputAndWeights {
   Tensor output;
   Tensor
@@ -80,6 +83,7 @@ class MultiheadAttention : public Layer {
   Linear& out_proj;
 };
 
+/// The options of `TransformerEncoderLayer` and `TransformerDecoderLayer`.
 struct TransformerLayerOptions {
   std::int64_t dim_feedforward = 2048;
   double dropout = 0.1;
@@ -188,6 +192,7 @@ class TransformerDecoder : public Layer {
   Layer* norm = nullptr;
 };
 
+/// The masks of the encoder, of the decoder, and of the decoder's attention to the encoder.
 struct TransformerMasks {
   AttentionMasks src = {};
   AttentionMasks tgt = {};

@@ -20,6 +20,7 @@ namespace wherry::nn::utils {
 /// those of the whole.
 void weight_norm(Layer& layer, std::string_view name = "weight", std::int64_t dim = 0);
 
+/// The options of `spectral_norm`.
 struct SpectralNormOptions {
   /// How often the estimate is improved at each call in training.
   std::int64_t n_power_iterations = 1;

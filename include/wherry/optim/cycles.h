@@ -13,6 +13,7 @@
 
 namespace wherry::optim {
 
+/// The options of `CyclicLR`.
 struct CyclicOptions {
   std::vector<double> base_lr;
   std::vector<double> max_lr;
@@ -46,6 +47,7 @@ class CyclicLR : public LRScheduler {
   double step_ratio_;
 };
 
+/// The options of `OneCycleLR`.
 struct OneCycleOptions {
   std::vector<double> max_lr;
   std::int64_t total_steps;

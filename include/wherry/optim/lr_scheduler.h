@@ -95,45 +95,54 @@ class MultiplicativeLR : public LambdaLR {
       : LambdaLR(optimizer, std::move(lr_lambdas), /*accumulates=*/true) {}
 };
 
+/// The options of `StepLR`.
 struct StepOptions {
   std::int64_t step_size;
   double gamma = 0.1;
 };
 
+/// The options of `MultiStepLR`.
 struct MultiStepOptions {
   std::vector<std::int64_t> milestones;
   double gamma = 0.1;
 };
 
+/// The options of `ConstantLR`.
 struct ConstantOptions {
   double factor = 1.0 / 3;
   std::int64_t total_iters = 5;
 };
 
+/// The options of `LinearLR`.
 struct LinearOptions {
   double start_factor = 1.0 / 3;
   double end_factor = 1;
   std::int64_t total_iters = 5;
 };
 
+/// The options of `ExponentialLR`.
 struct ExponentialOptions {
   double gamma;
 };
 
+/// The options of `PolynomialLR`.
 struct PolynomialOptions {
   std::int64_t total_iters = 5;
   double power = 1;
 };
 
+/// The options of `NoamLR`.
 struct NoamOptions {
   std::int64_t d_model;
   std::int64_t warmup_steps;
 };
 
+/// The options of `InverseTimeLR`.
 struct InverseTimeOptions {
   double gamma;
 };
 
+/// The options of `CosineAnnealingWarmRestarts`.
 struct WarmRestartsOptions {
   /// The length of the first period, and what each restart multiplies it by.
   std::int64_t T_0;
@@ -141,12 +150,14 @@ struct WarmRestartsOptions {
   double eta_min = 0;
 };
 
+/// The options of `CosineAnnealingLR`.
 struct CosineAnnealingOptions {
   /// The steps from the base rate down to `eta_min`. After them the rate climbs again.
   std::int64_t T_max;
   double eta_min = 0;
 };
 
+/// The options of `CosineWarmupLR`.
 struct CosineWarmupOptions {
   std::int64_t warmup_steps;
   std::int64_t total_steps;

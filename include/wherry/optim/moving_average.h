@@ -9,12 +9,14 @@
 
 namespace wherry::optim {
 
+/// The options of `ExponentialMovingAverage`.
 struct ExponentialMovingAverageOptions {
   double decay = 0.999;
   /// Caps the decay of update t at `(1 + t) / (10 + t)`.
   bool warmup = false;
 };
 
+/// Keeps an average of each parameter, in which each update counts `1 - decay`.
 class ExponentialMovingAverage {
  public:
   explicit ExponentialMovingAverage(std::vector<Tensor> params,

@@ -87,6 +87,7 @@ class BuiltIn : public Optimizer {
   std::unique_ptr<detail::OptimizerState> state_;
 };
 
+/// Each is described at its options.
 using SGD = BuiltIn<SGDOptions>;
 using Momentum = BuiltIn<MomentumOptions>;
 using Adam = BuiltIn<AdamOptions>;

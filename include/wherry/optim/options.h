@@ -9,6 +9,7 @@
 
 namespace wherry::optim {
 
+/// Gradient descent, perhaps with momentum, as in PyTorch.
 struct SGDOptions {
   double lr = 1e-3;
   double momentum = 0;
@@ -19,6 +20,7 @@ struct SGDOptions {
   bool maximize = false;
 };
 
+/// Gradient descent with momentum, as in Paddle.
 struct MomentumOptions {
   double lr = 1e-3;
   double momentum = 0.9;
@@ -28,6 +30,7 @@ struct MomentumOptions {
   double rescale_grad = 1;
 };
 
+/// Steps by the running mean of the gradient, over the root of that of its square.
 struct AdamOptions {
   double lr = 1e-3;
   std::pair<double, double> betas = {0.9, 0.999};
@@ -40,6 +43,7 @@ struct AdamOptions {
   bool decoupled_weight_decay = false;
 };
 
+/// Adam, with weight decay that shrinks the parameter directly.
 struct AdamWOptions {
   double lr = 1e-3;
   std::pair<double, double> betas = {0.9, 0.999};
@@ -49,6 +53,7 @@ struct AdamWOptions {
   bool maximize = false;
 };
 
+/// Adam's direction, scaled for each parameter by the ratio of its norm to the direction's.
 struct LAMBOptions {
   double lr = 1e-3;
   std::pair<double, double> betas = {0.9, 0.999};
@@ -65,6 +70,7 @@ struct LAMBOptions {
   bool always_adapt = false;
 };
 
+/// Divides the gradient by its running root mean square.
 struct RMSpropOptions {
   double lr = 1e-2;
   /// What each step leaves of the running means.
@@ -77,6 +83,7 @@ struct RMSpropOptions {
   bool maximize = false;
 };
 
+/// Divides the gradient by the root of the sum of all its squares so far.
 struct AdagradOptions {
   double lr = 1e-2;
   /// Step t has the rate `lr / (1 + (t - 1) * lr_decay)`.
@@ -87,6 +94,7 @@ struct AdagradOptions {
   bool maximize = false;
 };
 
+/// Scales the gradient by the ratio of the running sizes of steps and of gradients.
 struct AdadeltaOptions {
   double lr = 1;
   /// What each step leaves of the running means.
@@ -96,6 +104,7 @@ struct AdadeltaOptions {
   bool maximize = false;
 };
 
+/// Adam, with a decaying maximum in place of the second moment.
 struct AdamaxOptions {
   double lr = 2e-3;
   std::pair<double, double> betas = {0.9, 0.999};
@@ -104,6 +113,7 @@ struct AdamaxOptions {
   bool maximize = false;
 };
 
+/// Adam with Nesterov's momentum.
 struct NAdamOptions {
   double lr = 2e-3;
   std::pair<double, double> betas = {0.9, 0.999};
@@ -115,6 +125,7 @@ struct NAdamOptions {
   bool maximize = false;
 };
 
+/// Adam, which holds back the second moment until enough steps have made it reliable.
 struct RAdamOptions {
   double lr = 1e-3;
   std::pair<double, double> betas = {0.9, 0.999};
@@ -124,6 +135,7 @@ struct RAdamOptions {
   bool maximize = false;
 };
 
+/// Gradient descent that also keeps the average of the parameter over its steps.
 struct ASGDOptions {
   double lr = 1e-2;
   /// Shrinks the parameter, and with the power `alpha` makes the rate decay.
@@ -135,6 +147,7 @@ struct ASGDOptions {
   bool maximize = false;
 };
 
+/// Follows the gradient's sign, with a length of step for each element.
 struct RpropOptions {
   /// The length of the first step.
   double lr = 1e-2;
@@ -145,6 +158,7 @@ struct RpropOptions {
   bool maximize = false;
 };
 
+/// Keeps the second moment of a matrix as one row and one column.
 struct AdafactorOptions {
   /// The longest step, relative to the size of the parameter.
   double lr = 1e-2;
@@ -158,6 +172,7 @@ struct AdafactorOptions {
   bool maximize = false;
 };
 
+/// Momentum, with a rate for each parameter that follows its norm.
 struct LARSOptions {
   double lr = 1e-3;
   double momentum = 0.9;
@@ -167,6 +182,7 @@ struct LARSOptions {
   double eps = 0;
 };
 
+/// Momentum for matrices, whose direction is made nearly orthogonal.
 struct MuonOptions {
   double lr = 1e-3;
   double weight_decay = 0.1;
@@ -180,6 +196,7 @@ struct MuonOptions {
   std::optional<std::string> adjust_lr_fn = {};
 };
 
+/// The options of `LBFGS`.
 struct LBFGSOptions {
   double lr = 1;
   /// The most iterations in one step, and the most calls of the closure: by default a quarter more.

@@ -9,6 +9,7 @@
 
 namespace wherry::optim {
 
+/// The options of `ReduceLROnPlateau`.
 struct PlateauOptions {
   /// Whether the metric is better at its "min" or at its "max".
   std::string mode = "min";
