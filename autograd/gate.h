@@ -69,13 +69,17 @@ struct Op {
   std::string_view name;
   std::span<const Kind> parameters;
   Kind result;
+  Value (*run)(const Op& self, std::span<const Value> arguments);
+
   /// Takes one value of the right kind for each parameter.
-  Value (*call)(std::span<const Value> arguments);
+  Value call(std::span<const Value> arguments) const { return run(*this, arguments); }
 };
 
 /// Throws if there is no such op.
 const Op& find_op(std::string_view name);
 std::vector<const Op*> all_ops();
+/// Makes `find_op` give a custom op, in place of any earlier one of its name. It must live on.
+void install_op(const Op& op);
 
 /// Stands in for this thread's outermost public calls while it lives. The newest one is asked, and
 /// hands the call on with `proceed`. Nothing else that it calls is intercepted again.
@@ -270,10 +274,12 @@ template <OpName Name, auto Function>
 struct Registered {
   using Boxed = Signature<decltype(Function)>;
 
-  static Value call(std::span<const Value> arguments) { return Boxed::call(Function, arguments); }
+  static Value run(const Op& /*self*/, std::span<const Value> arguments) {
+    return Boxed::call(Function, arguments);
+  }
   static auto intercept(const auto&... parameters) { return Boxed::intercept(*op, parameters...); }
 
-  static inline const Op* const op = register_op({Name.text, Boxed::kKinds, Boxed::kResult, call});
+  static inline const Op* const op = register_op({Name.text, Boxed::kKinds, Boxed::kResult, run});
 };
 
 }  // namespace wherry::detail

@@ -41,7 +41,8 @@ foreach(library IN LISTS wherry_inflaters)
   install(FILES ${library} DESTINATION ${CMAKE_INSTALL_LIBDIR}/wherry/spare RENAME ${name})
 endforeach()
 
-install(DIRECTORY include/wherry DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(DIRECTORY include/wherry ${PROJECT_BINARY_DIR}/include/wherry
+  DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(EXPORT wherry NAMESPACE wherry:: FILE wherryConfig.cmake DESTINATION ${package_folder})
 write_basic_package_version_file(wherryConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES ${PROJECT_BINARY_DIR}/wherryConfigVersion.cmake DESTINATION ${package_folder})

@@ -1,8 +1,11 @@
 # libwherry.so, and the settings shared by everything that is compiled against its private headers.
 
+include(${CMAKE_CURRENT_LIST_DIR}/release.cmake)
+
 add_library(wherry_private INTERFACE)
 target_compile_features(wherry_private INTERFACE cxx_std_20)
-target_include_directories(wherry_private INTERFACE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
+target_include_directories(wherry_private INTERFACE
+  ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include ${PROJECT_BINARY_DIR}/include)
 target_compile_options(wherry_private INTERFACE
   -O2 -Wall -Wextra -Wno-missing-field-initializers -fno-math-errno -fno-semantic-interposition
   -fno-plt -fvisibility-inlines-hidden)
@@ -16,7 +19,8 @@ target_link_options(wherry_private INTERFACE LINKER:--as-needed LINKER:--disable
 add_library(wherry SHARED)
 add_library(wherry::wherry ALIAS wherry)
 target_compile_features(wherry PUBLIC cxx_std_20)
-target_include_directories(wherry PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_include_directories(wherry PUBLIC
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<BUILD_INTERFACE:${PROJECT_BINARY_DIR}/include>)
 target_link_libraries(wherry PRIVATE wherry_private ${CMAKE_DL_LIBS})
 target_link_options(wherry PRIVATE
   LINKER:--version-script=${CMAKE_CURRENT_LIST_DIR}/exports.map LINKER:-Bsymbolic-functions)

@@ -4,13 +4,11 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "tensor/half.h"
 #include "wherry/backend/kernel.h"
+#include "wherry/half.h"
 
 namespace wherry::backend {
 
-using detail::BFloat16;
-using detail::Float16;
 using std::int64_t;
 
 template <class T>

@@ -7,8 +7,8 @@
 #include <limits>
 
 #include "tensor/check.h"
-#include "tensor/half.h"
 #include "wherry/backend/kernel.h"
+#include "wherry/half.h"
 
 namespace wherry {
 namespace {
@@ -34,9 +34,9 @@ auto with_type(Dtype dtype, Action action) {
     case kInt64:
       return action(std::int64_t{});
     case kFloat16:
-      return action(detail::Float16{});
+      return action(Float16{});
     case kBFloat16:
-      return action(detail::BFloat16{});
+      return action(BFloat16{});
     case kFloat32:
     case kComplex64:
       return action(float{});

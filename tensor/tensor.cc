@@ -12,6 +12,7 @@
 #include "tensor/storage.h"
 #include "tensor/thread_state.h"
 #include "tensor/watcher.h"
+#include "wherry/cuda.h"
 
 namespace wherry {
 namespace detail {
@@ -34,6 +35,11 @@ void TensorImpl::measure() {
   }
   numel = count;
   is_contiguous = is_row_major || count == 0;
+}
+
+void check_element_type(const Tensor& tensor, Dtype expected) {
+  check<TypeError>(tensor.dtype() == expected, "data_ptr: the tensor holds ", tensor.dtype(),
+                   ", not ", expected);
 }
 
 }  // namespace detail
@@ -80,7 +86,7 @@ void* Tensor::data_ptr() const {
 }
 
 void* Tensor::typed_data(Dtype expected) const {
-  check<TypeError>(dtype() == expected, "data_ptr: the tensor holds ", dtype(), ", not ", expected);
+  detail::check_element_type(*this, expected);
   detail::note_host_read(*this);
   return data_ptr();
 }

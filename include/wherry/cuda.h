@@ -11,6 +11,10 @@
 
 #include "wherry/tensor.h"
 
+namespace wherry::detail {
+void check_element_type(const Tensor& tensor, Dtype expected);
+}
+
 namespace wherry::cuda {
 
 /// Whether the back end, a driver and a card are all there. If not, using `kCUDA` says which is
@@ -105,6 +109,12 @@ void record_stream(const Tensor& tensor, const Stream& stream);
 
 /// The device address of the first element, for kernels of your own on the current stream.
 void* data_ptr(const Tensor& tensor);
+/// The same, after a check that the elements are of type T.
+template <class T>
+T* data_ptr(const Tensor& tensor) {
+  detail::check_element_type(tensor, detail::dtype_of<std::remove_const_t<T>>());
+  return static_cast<T*>(data_ptr(tensor));
+}
 
 /// Gives the cached memory that no tensor uses back to the driver.
 void empty_cache();

@@ -30,6 +30,7 @@ class Device {
   constexpr int index() const { return index_; }
   /// Whether the memory is the host's.
   constexpr bool is_cpu() const { return type_ == DeviceType::kCpu; }
+  constexpr bool is_cuda() const { return type_ == DeviceType::kCuda; }
 
   constexpr bool operator==(const Device&) const = default;
 

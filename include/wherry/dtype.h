@@ -37,6 +37,10 @@ inline constexpr Dtype kFloat64 = Dtype::kFloat64;
 inline constexpr Dtype kComplex64 = Dtype::kComplex64;
 inline constexpr Dtype kComplex128 = Dtype::kComplex128;
 
+// The elements of kFloat16 and kBFloat16, which wherry/half.h defines.
+struct Float16;
+struct BFloat16;
+
 namespace detail {
 
 /// Promotion goes to the higher category first, and only then to the wider type.
@@ -66,7 +70,7 @@ concept ComplexNumber = std::floating_point<typename T::value_type> && requires(
   number.imag();
 };
 
-/// The dtype that stores a C++ arithmetic or complex type as it is.
+/// The dtype that stores a C++ arithmetic, half or complex type as it is.
 template <class T>
 constexpr Dtype dtype_of() {
   if constexpr (ComplexNumber<T>) {
@@ -76,6 +80,8 @@ constexpr Dtype dtype_of() {
     return kBool;
   } else if constexpr (std::same_as<T, float> || std::same_as<T, double>) {
     return sizeof(T) == 4 ? kFloat32 : kFloat64;
+  } else if constexpr (std::same_as<T, Float16> || std::same_as<T, BFloat16>) {
+    return std::same_as<T, Float16> ? kFloat16 : kBFloat16;
   } else if constexpr (std::same_as<T, std::uint8_t>) {
     return kUInt8;
   } else {

@@ -24,6 +24,8 @@ namespace wherry {
 
 class Index;
 class Operand;
+template <class T, int Rank>
+class TensorAccessor;
 struct ValuesAndIndices;
 
 /// An order of the dimensions in memory. The two channels-last formats put dimension 1 innermost,
@@ -80,7 +82,10 @@ class Tensor {
   std::int64_t numel() const { return impl().numel; }
   /// The type of the elements, and where they live.
   Dtype dtype() const { return impl().dtype; }
+  Dtype scalar_type() const { return dtype(); }
   Device device() const { return impl().device; }
+  bool is_cpu() const { return device().is_cpu(); }
+  bool is_cuda() const { return device().is_cuda(); }
   /// The dtype and the device.
   TensorOptions options() const { return {.dtype = dtype(), .device = device()}; }
   /// The bytes in one element.
@@ -112,6 +117,11 @@ class Tensor {
   template <class T>
   T* data_ptr() const {
     return static_cast<T*>(typed_data(detail::dtype_of<std::remove_const_t<T>>()));
+  }
+  /// The elements of a CPU tensor of any strides, as in `a[i][j]`. It needs wherry/accessor.h.
+  template <class T, int Rank>
+  TensorAccessor<T, Rank> accessor() const {
+    return TensorAccessor<T, Rank>(*this);
   }
 
   // Autograd.

@@ -8,14 +8,11 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "tensor/half.h"
 #include "tests/emulator/machine.h"
 #include "tests/emulator/symbols.h"
+#include "wherry/half.h"
 
 namespace wherry::emulator {
-
-using detail::BFloat16;
-using detail::Float16;
 
 int current_capability() { return machine().devices[current_device()].capability; }
 

@@ -9,9 +9,9 @@
 #include <type_traits>
 #include <vector>
 
-#include "tensor/half.h"
 #include "tensor/host_allocator.h"
 #include "tensor/layout.h"
+#include "wherry/half.h"
 #include "wherry/wherry.h"
 
 namespace wherry::detail {

@@ -8,19 +8,19 @@
 #ifdef __CUDACC__
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
-#define WHERRY_HOST_AND_DEVICE __host__ __device__
+#define WHERRY_DETAIL_HOST_AND_DEVICE __host__ __device__
 #else
-#define WHERRY_HOST_AND_DEVICE
+#define WHERRY_DETAIL_HOST_AND_DEVICE
 #endif
 
-namespace wherry::detail {
+namespace wherry {
 
 /// IEEE binary16. Conversion rounds to nearest, ties to even.
 struct Float16 {
   std::uint16_t bits;
 
   Float16() = default;
-  WHERRY_HOST_AND_DEVICE explicit Float16(float value) {
+  WHERRY_DETAIL_HOST_AND_DEVICE explicit Float16(float value) {
 #ifdef __CUDA_ARCH__
     bits = __half_as_ushort(__float2half_rn(value));
 #else
@@ -40,7 +40,7 @@ struct Float16 {
 #endif
   }
 
-  WHERRY_HOST_AND_DEVICE explicit operator float() const {
+  WHERRY_DETAIL_HOST_AND_DEVICE explicit operator float() const {
 #ifdef __CUDA_ARCH__
     return __half2float(__ushort_as_half(bits));
 #else
@@ -59,7 +59,7 @@ struct BFloat16 {
   std::uint16_t bits;
 
   BFloat16() = default;
-  WHERRY_HOST_AND_DEVICE explicit BFloat16(float value) {
+  WHERRY_DETAIL_HOST_AND_DEVICE explicit BFloat16(float value) {
 #ifdef __CUDA_ARCH__
     bits = __bfloat16_as_ushort(__float2bfloat16_rn(value));
 #else
@@ -70,7 +70,7 @@ struct BFloat16 {
 #endif
   }
 
-  WHERRY_HOST_AND_DEVICE explicit operator float() const {
+  WHERRY_DETAIL_HOST_AND_DEVICE explicit operator float() const {
 #ifdef __CUDA_ARCH__
     return __uint_as_float(std::uint32_t{bits} << 16);
 #else
@@ -79,4 +79,4 @@ struct BFloat16 {
   }
 };
 
-}  // namespace wherry::detail
+}  // namespace wherry
