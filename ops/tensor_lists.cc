@@ -10,6 +10,9 @@
 namespace wherry::detail {
 namespace {
 
+/// A launch goes over its tensors' descriptions several times, and so many stay in the cache.
+constexpr std::size_t kMostTensorsPerLaunch = 256;
+
 /// Two devices might use one address, which costs only speed.
 bool any_overlap(std::span<const TensorRef> tensors) {
   absl::InlinedVector<std::pair<std::uintptr_t, std::uintptr_t>, 16> stretches;
@@ -65,10 +68,14 @@ void Staging::finish() const {
 
 void for_each_launch(std::span<const TensorRef> tensors,
                      absl::FunctionRef<void(std::size_t, std::size_t)> body) {
-  const bool one_by_one = any_overlap(tensors);
   for (std::size_t first = 0; first < tensors.size();) {
-    const std::size_t count = one_by_one ? 1 : count_on_one_device(tensors.subspan(first));
-    body(first, count);
+    const std::size_t most = std::min(tensors.size() - first, kMostTensorsPerLaunch);
+    const std::size_t count = count_on_one_device(tensors.subspan(first, most));
+    if (any_overlap(tensors.subspan(first, count))) {
+      for (std::size_t at = first; at < first + count; ++at) body(at, 1);
+    } else {
+      body(first, count);
+    }
     first += count;
   }
 }

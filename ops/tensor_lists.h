@@ -50,7 +50,7 @@ class Staging {
   absl::InlinedVector<Write, 32> writes_;
 };
 
-/// Calls `body(first, count)` for runs of the tensors that one launch may write: those on one
+/// Calls `body(first, count)` for runs of the tensors that one launch may write: some on one
 /// device, or single ones if any two share memory.
 void for_each_launch(std::span<const TensorRef> tensors,
                      absl::FunctionRef<void(std::size_t first, std::size_t count)> body);

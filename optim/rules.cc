@@ -371,7 +371,7 @@ void apply_lamb(std::span<const LAMBOptions> groups, std::span<Update> updates) 
     const auto is_piece = [&](const Update& update) { return pieces->has(update.parameter); };
     const auto wholes = std::partition(updates.begin(), updates.end(), is_piece);
     for (Update& update : std::span(updates.begin(), wholes)) {
-      begin_update(update, Rule<LAMBOptions>::kKeys, {});
+      begin_update(update, Rule<LAMBOptions>::kKeys);
       pieces->measure(update, settings(groups[update.group], update.numbers[0], update), norm);
       end_update(update, Rule<LAMBOptions>::kKeys);
     }
@@ -435,6 +435,7 @@ void take_step(std::span<const Options> groups, std::span<Update> updates) {
     check_parameter<Options>(update.parameter);
     check_update(update, Rule<Options>::kKeys);
   }
+  make_missing_states(updates, Rule<Options>::kKeys);
   if constexpr (AdamFamily<Options>) {
     apply<formulas::Adam>(primitives::kAdamUpdate, groups, updates);
   } else if constexpr (std::same_as<Options, LAMBOptions>) {
@@ -455,10 +456,10 @@ void take_step(std::span<const Options> groups, std::span<Update> updates) {
   } else if constexpr (std::same_as<Options, RpropOptions>) {
     apply<formulas::Rprop>(primitives::kRpropUpdate, groups, updates);
   } else if constexpr (OneOf<Options, MuonOptions, AdafactorOptions>) {
-    for (std::size_t i = 0; i < updates.size(); ++i) {
-      begin_update(updates[i], Rule<Options>::kKeys, updates.first(i));
-      if (updates[i].parameter.numel() > 0) update_by_ops(groups[updates[i].group], updates[i]);
-      end_update(updates[i], Rule<Options>::kKeys);
+    for (Update& update : updates) {
+      begin_update(update, Rule<Options>::kKeys);
+      if (update.parameter.numel() > 0) update_by_ops(groups[update.group], update);
+      end_update(update, Rule<Options>::kKeys);
     }
   } else {
     apply<formulas::Sgd>(primitives::kSgdUpdate, groups, updates);

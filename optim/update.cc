@@ -4,6 +4,7 @@
 #include <cstring>
 #include <forward_list>
 
+#include "absl/container/flat_hash_map.h"
 #include "formulas/updates.h"
 #include "ops/op.h"
 #include "ops/tensor_lists.h"
@@ -38,12 +39,7 @@ bool is_in_use(const Update& update, const StateKeys& keys, int entry) {
 /// The first entry of a State that the optimizer ever keeps.
 int first_entry(const StateKeys& keys) { return keys[0] != nullptr ? 0 : kMaxNumbers; }
 
-void make_state(Update& update, const StateKeys& keys, std::span<const Update> done) {
-  for (const Update& earlier : done) {
-    if (!earlier.is_first || !earlier.parameter.is_same(update.parameter)) continue;
-    update.state = earlier.state;
-    return check_update(update, keys);
-  }
+void make_state(Update& update, const StateKeys& keys) {
   const StatePlan& plan = *update.plan;
   for (int i = 0; i < kMaxNumbers && keys[i] != nullptr; ++i) {
     const Dtype dtype = i == 0 ? kFloat32 : wide(get_default_dtype());
@@ -73,6 +69,7 @@ void launch_updates(std::span<Update> updates, const UpdateKernel& kernel) {
   Arguments inputs = {on_host(settings)};
   Arguments outputs;
   for (Update& update : updates) {
+    begin_update(update, kernel.keys);
     kernel.write_settings(update, row);
     row += kernel.setting_count;
     const Tensor& parameter = staging.update(real(update.parameter));
@@ -136,10 +133,22 @@ void check_update(const Update& update, const StateKeys& keys) {
   }
 }
 
-void begin_update(Update& update, const StateKeys& keys, std::span<const Update> done) {
+void make_missing_states(std::span<Update> updates, const StateKeys& keys) {
   const int first = first_entry(keys);
-  if (is_in_use(update, keys, first) && !update.state[first].defined())
-    make_state(update, keys, done);
+  absl::flat_hash_map<const TensorImpl*, const State*> made;
+  for (Update& update : updates) {
+    if (!is_in_use(update, keys, first) || update.state[first].defined()) continue;
+    const auto [entry, is_new] = made.try_emplace(&update.parameter.impl(), &update.state);
+    if (is_new) {
+      make_state(update, keys);
+    } else {
+      update.state = *entry->second;
+      check_update(update, keys);
+    }
+  }
+}
+
+void begin_update(Update& update, const StateKeys& keys) {
   for (int i = 0; i < kMaxNumbers && keys[i] != nullptr; ++i) {
     update.numbers[i] = load(update.state[i].data_ptr(), update.state[i].dtype()).to<double>();
   }
@@ -157,9 +166,6 @@ void apply_updates(std::span<Update> updates, const UpdateKernel& kernel) {
   TensorRefs parameters;
   for (const Update& update : updates) parameters.emplace_back(update.parameter);
   for_each_launch(parameters, [&](std::size_t first, std::size_t count) {
-    for (Update& update : updates.subspan(first, count)) {
-      begin_update(update, kernel.keys, updates.first(first));
-    }
     launch_updates(updates.subspan(first, count), kernel);
   });
 }

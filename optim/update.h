@@ -68,16 +68,19 @@ struct UpdateKernel {
 /// Throws unless the gradient and the state fit the parameter, and all can be written.
 void check_update(const Update& update, const StateKeys& keys);
 
-/// Makes the state of a checked update if it has none, and reads its numbers, with this step
-/// counted. A parameter that is also among those `done` takes two steps, on one state.
-void begin_update(Update& update, const StateKeys& keys, std::span<const Update> done);
+/// Gives a state to each checked update that has none. A parameter that is listed twice takes two
+/// steps, on one state.
+void make_missing_states(std::span<Update> updates, const StateKeys& keys);
+
+/// Reads the numbers of the state, with this step counted.
+void begin_update(Update& update, const StateKeys& keys);
 /// Stores the numbers.
 void end_update(const Update& update, const StateKeys& keys);
 
-/// Takes the step for updates that have been checked, and makes the state that is missing.
+/// Takes the step for updates that have been checked and have their state.
 void apply_updates(std::span<Update> updates, const UpdateKernel& kernel);
 
-/// Takes each of the `averages` the share `weight` of the way to its value, in one launch.
+/// Takes each of the `averages` the share `weight` of the way to its value.
 void move_towards(const std::vector<Tensor>& averages, const std::vector<Tensor>& values,
                   double weight);
 

@@ -265,6 +265,15 @@ def test_parameters_that_share_memory_are_updated_in_turn():
     assert memory.tolist() == [-1] * 50_000 + [-2] * 100_000 + [-1] * 50_000
 
 
+def test_more_parameters_than_one_launch_takes():
+    parameters = [leaf([0], [size]) for size in range(1, 1001)]
+    with pytest.warns(UserWarning, match="duplicate"):
+        optimizer = optim.SGD([*parameters, parameters[0]], lr=1, momentum=0.5)
+    optimizer.step()
+    assert [p.item() for p in parameters] == [-2.5, *range(-2, -1001, -1)]
+    assert len(optimizer.state) == 1000
+
+
 def read_only(optimizer, p):
     p.data = wherry.from_numpy(np.broadcast_to(np.ones(2), (2,)))
 
