@@ -20,7 +20,7 @@ endif()
 include(cmake/dependencies.cmake)
 include(cmake/library.cmake)
 
-foreach(folder IN ITEMS tensor autograd ops nn optim io distributed program)
+foreach(folder IN ITEMS tensor profiler autograd ops nn optim io distributed program)
   wherry_add_folder(${folder})
 endforeach()
 set_source_files_properties(distributed/reduction.cc PROPERTIES COMPILE_OPTIONS -O3)

@@ -8,6 +8,7 @@
 #include "autograd/running_pass.h"
 #include "autograd/streams.h"
 #include "autograd/views.h"
+#include "profiler/spans.h"
 #include "tensor/check.h"
 #include "tensor/watcher.h"
 #include "wherry/autocast.h"
@@ -65,6 +66,19 @@ Tensor seed_for(const Tensor& output, const Tensor& given) {
   check(output.numel() == 1, "backward: an output of shape ", output.shape(),
         " needs a gradient. Pass one, or reduce the output to a single element.");
   return ones(output.shape(), output.options());
+}
+
+[[gnu::cold]] profiler::EventId open_derivative(const Node& node) {
+  std::vector<Shape> shapes;
+  if (profiler::wants_shapes()) {
+    for (const OutputType& output : node.outputs) shapes.push_back(output.shape);
+  }
+  return profiler::open(profiler::Kind::kDerivative, display_name(node.name), std::move(shapes),
+                        node.sequence);
+}
+
+[[gnu::cold]] profiler::EventId open_pass() {
+  return profiler::open(profiler::Kind::kPass, "backward");
 }
 
 thread_local Engine* outermost_pass = nullptr;
@@ -220,6 +234,7 @@ class Engine {
     }
     for (const int at : order_) {
       Task& task = tasks_[at];
+      const profiler::Span span(is_profiling() && task.runs ? open_derivative(*task.node) : 0);
       execute(task);
       if (task.runs && !retains_graph) task.node->free_saved();
       // A leaf is updated as soon as its gradient is whole, while that is still in the cache.
@@ -332,6 +347,7 @@ void autograd::backward(const std::vector<Tensor>& tensors, const BackwardOption
   if (detail::watcher != nullptr) detail::watcher->runs_backward();
   const AutoGradMode mode(options.create_graph);
   const detail::AutocastScope no_autocast({});
+  const detail::profiler::Span span(detail::is_profiling() ? detail::open_pass() : 0);
   detail::Engine engine(tensors, options.grad_tensors);
   if (!options.inputs.empty()) engine.restrict_to(options.inputs, /*accumulates=*/true);
   for (const Tensor& input : options.inputs) input.retain_grad();
@@ -344,6 +360,7 @@ std::vector<Tensor> autograd::grad(const std::vector<Tensor>& outputs,
   if (detail::watcher != nullptr) detail::watcher->runs_backward();
   const AutoGradMode mode(options.create_graph);
   const detail::AutocastScope no_autocast({});
+  const detail::profiler::Span span(detail::is_profiling() ? detail::open_pass() : 0);
   detail::Engine engine(outputs, options.grad_outputs);
   engine.restrict_to(inputs, /*accumulates=*/false);
   std::vector<Tensor> grads = engine.run(options.retain_graph.value_or(options.create_graph));

@@ -7,6 +7,7 @@
 #include <typeinfo>
 
 #include "autograd/views.h"
+#include "profiler/spans.h"
 #include "tensor/check.h"
 #include "tensor/watcher.h"
 #include "wherry/creation.h"
@@ -51,6 +52,14 @@ void guard_shared_memory(const Tensor& output, const std::vector<Tensor>& inputs
   if (input == inputs.end() && std::none_of(outputs.begin(), outputs.end(), overlaps)) return;
   if (input != inputs.end() && output.requires_grad()) as_view_of(*input, output);
   output.impl().untracked = Untracked::kViewOfDifferentiable;
+}
+
+profiler::EventId open_call(const autograd::Function& function, const std::vector<Tensor>& inputs) {
+  std::vector<Shape> shapes;
+  if (profiler::wants_shapes()) {
+    for (const Tensor& input : inputs) shapes.push_back(input.defined() ? input.shape() : Shape());
+  }
+  return profiler::open(profiler::Kind::kOp, function.name(), std::move(shapes));
 }
 
 }  // namespace
@@ -138,6 +147,7 @@ std::vector<Tensor> FunctionNode::saved_tensors() {
 std::vector<Tensor> apply_function(std::unique_ptr<autograd::Function> function,
                                    const std::vector<Tensor>& inputs,
                                    const std::function<std::vector<Tensor>()>& forward) {
+  const profiler::Span span(is_profiling() ? open_call(*function, inputs) : 0);
   const auto node = Ref<FunctionNode>::adopt(new FunctionNode(std::move(function), inputs));
   const std::vector<Tensor> results = [&] {
     const NoGradGuard no_grad;

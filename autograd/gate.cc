@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "profiler/spans.h"
 #include "tensor/check.h"
 
 namespace wherry::detail {
@@ -11,6 +12,23 @@ namespace {
 std::map<std::string_view, Op>& registry() {
   static auto* const ops = new std::map<std::string_view, Op>;
   return *ops;
+}
+
+/// One for each argument, and for each tensor of a list. What is no tensor has no dimensions.
+std::vector<Shape> shapes_of(std::span<const Value> arguments) {
+  std::vector<Shape> shapes;
+  if (!profiler::wants_shapes()) return shapes;
+  const auto add = [&](const Tensor* tensor) {
+    shapes.push_back(tensor != nullptr && tensor->defined() ? tensor->shape() : Shape());
+  };
+  for (const Value& argument : arguments) {
+    if (const auto* const list = std::get_if<std::vector<Tensor>>(&argument)) {
+      for (const Tensor& tensor : *list) add(&tensor);
+    } else {
+      add(std::get_if<Tensor>(&argument));
+    }
+  }
+  return shapes;
 }
 
 }  // namespace
@@ -42,6 +60,22 @@ Interceptor::~Interceptor() {
 
 Value Interceptor::proceed(const Op& op, std::span<const Value> arguments) {
   return before_ != nullptr ? before_->intercept(op, arguments) : op.call(arguments);
+}
+
+void OpScope::open_span(const char* name) {
+  span_ = profiler::open(profiler::Kind::kOp, display_name(name));
+}
+
+void OpScope::close_span() const noexcept { profiler::close(span_); }
+
+// The profiler is outside every interceptor, so an op's time includes autocast's conversions.
+Value call_intercepted(const Op& op, std::span<const Value> arguments) {
+  const profiler::Span span(
+      is_profiling()
+          ? profiler::open(profiler::Kind::kOp, display_name(op.name), shapes_of(arguments))
+          : 0);
+  Interceptor* const interceptor = thread_state.interceptor;
+  return interceptor != nullptr ? interceptor->intercept(op, arguments) : op.call(arguments);
 }
 
 Value Boxing<Tensor>::box(Tensor tensor) {

@@ -1,8 +1,8 @@
 // The first gate: every public op passes through here.
 //
 // A public op is a plain function whose first statement is WHERRY_OP. That registers it under a
-// stable name, lets errors name it, and shows the outermost call to the thread's interceptor, if
-// there is one. Registered ops can be called with boxed values, as Python and programs do.
+// stable name, lets errors name it, and shows the outermost call to the profiler and the thread's
+// interceptor. Registered ops can be called with boxed values, as Python and programs do.
 #pragma once
 
 #include <algorithm>
@@ -16,6 +16,7 @@
 #include <variant>
 #include <vector>
 
+#include "tensor/profiling.h"
 #include "tensor/thread_state.h"
 #include "wherry/index.h"
 #include "wherry/tensor.h"
@@ -25,8 +26,8 @@
 
 /// The same under another name. Each further overload has one such as "add.alpha".
 #define WHERRY_NAMED_OP(name, function, ...)                                                       \
-  const ::wherry::detail::OpScope op_scope(name);                                                  \
-  if (op_scope.is_intercepted())                                                                   \
+  const ::wherry::detail::OpGate op_gate(name);                                                    \
+  if (op_gate.is_intercepted())                                                                    \
   return ::wherry::detail::Registered<name,                                                        \
                                       decltype(::wherry::detail::overload_for(__VA_ARGS__))::pick( \
                                           function)>::intercept(__VA_ARGS__)
@@ -100,22 +101,48 @@ class Interceptor {
   Interceptor* before_;
 };
 
-/// Names the thread's work in errors and on the tape, unless an outer scope already does.
+/// Names the thread's work in errors and on the tape, unless an outer gate already does.
+class OpGate {
+ public:
+  explicit OpGate(const char* name) : is_outermost_(thread_state.op == nullptr) {
+    if (is_outermost_) thread_state.op = name;
+  }
+  OpGate(const OpGate&) = delete;
+  OpGate& operator=(const OpGate&) = delete;
+  ~OpGate() {
+    if (is_outermost_) thread_state.op = nullptr;
+  }
+
+  bool is_outermost() const { return is_outermost_; }
+  bool is_intercepted() const {
+    return is_outermost_ && (thread_state.interceptor != nullptr || is_profiling());
+  }
+
+ private:
+  bool is_outermost_;
+};
+
+/// The gate of work that is not a public op, such as an optimizer's step. A profile shows it as
+/// one, but no interceptor sees it.
 class OpScope {
  public:
-  explicit OpScope(const char* name) : is_outermost_(thread_state.op == nullptr) {
-    if (is_outermost_) thread_state.op = name;
+  explicit OpScope(const char* name) : gate_(name) {
+    if (is_profiling() && gate_.is_outermost()) [[unlikely]]
+      open_span(name);
   }
   OpScope(const OpScope&) = delete;
   OpScope& operator=(const OpScope&) = delete;
   ~OpScope() {
-    if (is_outermost_) thread_state.op = nullptr;
+    if (span_ != 0) [[unlikely]]
+      close_span();
   }
 
-  bool is_intercepted() const { return is_outermost_ && thread_state.interceptor != nullptr; }
-
  private:
-  bool is_outermost_;
+  void open_span(const char* name);
+  void close_span() const noexcept;
+
+  OpGate gate_;
+  std::uint64_t span_ = 0;
 };
 
 // The rest is what WHERRY_OP expands to.
@@ -243,6 +270,8 @@ struct OpName {
 };
 
 const Op* register_op(const Op& op);
+/// Makes a call that `OpGate` found to be intercepted.
+Value call_intercepted(const Op& op, std::span<const Value> arguments);
 
 /// The boxing of one signature, shared by all the ops that have it.
 template <class Function>
@@ -266,7 +295,7 @@ struct Signature<Result (*)(Parameters...)> {
 
   [[gnu::cold, gnu::noinline]] static Result intercept(const Op& op, Parameters... parameters) {
     const Value arguments[] = {BoxingOf<Parameters>::box(parameters)...};
-    return Boxing<Result>::unbox(thread_state.interceptor->intercept(op, arguments));
+    return Boxing<Result>::unbox(call_intercepted(op, arguments));
   }
 };
 

@@ -5,6 +5,7 @@
 
 #include "absl/container/fixed_array.h"
 #include "autograd/complex_launch.h"
+#include "profiler/kernels.h"
 #include "tensor/allocation.h"
 #include "tensor/check.h"
 #include "tensor/devices.h"
@@ -122,9 +123,15 @@ void launch(const Primitive& primitive, std::span<const Argument> inputs,
   // Any other device only queues the work.
   const bool is_long = device.is_cpu() && read + written >= kLongKernelElements &&
                        long_kernel_hooks.enter != nullptr;
-  const WherryStatus status =
-      is_long ? run_unlocked(kernel, call, inputs, outputs, described.data()) : kernel(&call);
-  if (status != kWherryOk) throw_status(status, message({cause}));
+  const auto run = [&] {
+    const WherryStatus status =
+        is_long ? run_unlocked(kernel, call, inputs, outputs, described.data()) : kernel(&call);
+    if (status != kWherryOk) throw_status(status, message({cause}));
+  };
+  if (is_profiling()) [[unlikely]] {
+    return profiler::profile_launch(primitive, call, device, run);
+  }
+  run();
 }
 
 void set_long_kernel_hooks(LongKernelHooks hooks) { long_kernel_hooks = hooks; }

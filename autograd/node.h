@@ -121,6 +121,9 @@ class Accumulator final : public Node {
   /// Throws if `user` was recorded while the tensor had another shape.
   void check_used_by(const Node& user) const;
 
+  /// The tensor, or an undefined one if it has died.
+  Tensor owner();
+
   Tensor grad();
   /// The same without taking a reference, for a caller that is the tensor's only user.
   const TensorImpl* peek_grad();
@@ -136,8 +139,6 @@ class Accumulator final : public Node {
   bool retains() const { return retention_.has_value(); }
 
  private:
-  Tensor owner();
-
   TensorImpl* owner_ = nullptr;
   Shape strides_;
   std::uint64_t reshaped_at_ = 0;

@@ -14,7 +14,12 @@ class Packer {
   Packer() : before_(std::exchange(thread_state.packer, this)) {}
   Packer(const Packer&) = delete;
   Packer& operator=(const Packer&) = delete;
-  virtual ~Packer() { thread_state.packer = before_; }
+  // Python's generators let scopes end in any order.
+  virtual ~Packer() {
+    Packer** link = &thread_state.packer;
+    while (*link != nullptr && *link != this) link = &(*link)->before_;
+    if (*link == this) *link = before_;
+  }
 
   /// Null leaves the value to be saved as usual.
   virtual Ref<Packed> pack(const Tensor& value) = 0;

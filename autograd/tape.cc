@@ -3,6 +3,7 @@
 #include <atomic>
 
 #include "autograd/packing.h"
+#include "profiler/spans.h"
 #include "tensor/allocation.h"
 #include "wherry/autograd.h"
 
@@ -45,6 +46,7 @@ void attach(Ref<Node> node, std::span<const TensorRef> outputs, std::span<const 
   // Only now, since asking a stale view for its edge records a node, which must come earlier.
   node->sequence = recorded_count.fetch_add(1, std::memory_order_relaxed) + 1;
   if (thread_state.op != nullptr) node->name = thread_state.op;
+  if (is_profiling()) profiler::note_node(node->sequence);
   if (autograd::is_anomaly_enabled() && describe_call_site != nullptr) {
     node->call_site = std::make_unique<std::string>(describe_call_site());
   }

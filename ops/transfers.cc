@@ -1,6 +1,7 @@
 #include "ops/transfers.h"
 
 #include "ops/op.h"
+#include "profiler/kernels.h"
 #include "tensor/device_memory.h"
 #include "tensor/devices.h"
 #include "wherry/transfers.h"
@@ -38,13 +39,20 @@ void move_bytes(const Tensor& destination, const Tensor& source, bool non_blocki
   const WherryBackend& backend = backend_of(to.device().is_cpu() ? from.device() : to.device());
   const WherryMemory& memory = backend.memory;
   if (from.device().is_cpu()) {
-    wait_on(backend, [&] { return memory.upload(place_of(to), from.data_ptr(), bytes, goes_on); });
+    profiler::time_on(to.device(), "upload", [&] {
+      wait_on(backend,
+              [&] { return memory.upload(place_of(to), from.data_ptr(), bytes, goes_on); });
+    });
   } else if (to.device().is_cpu()) {
-    wait_on(backend,
-            [&] { return memory.download(to.data_ptr(), place_of(from), bytes, goes_on); });
+    profiler::time_on(from.device(), "download", [&] {
+      wait_on(backend,
+              [&] { return memory.download(to.data_ptr(), place_of(from), bytes, goes_on); });
+    });
     return_borrowed_memory();
   } else if (to.device().type() == from.device().type() && memory.copy_across != nullptr) {
-    check_status(backend, memory.copy_across(place_of(to), place_of(from), bytes));
+    profiler::time_on(to.device(), "copy_across", [&] {
+      check_status(backend, memory.copy_across(place_of(to), place_of(from), bytes));
+    });
   } else {
     const Tensor on_host = allocate_like(from, from.dtype(), kCPU);
     move_bytes(on_host, from, /*non_blocking=*/false);

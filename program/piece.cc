@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "autograd/node.h"
+#include "profiler/kernels.h"
 #include "tensor/allocation.h"
 #include "tensor/devices.h"
 #include "tensor/watcher.h"
@@ -71,7 +72,7 @@ std::vector<Tensor> Piece::run(std::span<const Value> arguments) const {
 }
 
 bool Piece::may_replay(std::span<const Tensor> inputs) const {
-  if (watcher != nullptr || autograd::is_anomaly_enabled()) return false;
+  if (watcher != nullptr || is_profiling() || autograd::is_anomaly_enabled()) return false;
   const bool is_taped = follows_grad_mode_ && (differentiates_ || is_grad_enabled());
   for (const Tensor& input : inputs) {
     if (input.device() != device_ || is_mostly_gaps(input)) return false;
@@ -136,6 +137,7 @@ std::unique_ptr<const Replay> Piece::record(std::span<const Tensor> inputs) cons
   }
   try {
     if (!has_room_for_graph(device_)) return nullptr;
+    const profiler::Untimed untimed;  // Another thread may start a profile meanwhile.
     const auto run_nodes = [&](std::span<const Tensor> own) { return interpreter_.run(own); };
     return std::make_unique<Replay>(device_, run_nodes, inputs, state_, leaves);
   } catch (const std::exception&) {

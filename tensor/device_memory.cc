@@ -6,6 +6,7 @@
 
 #include "tensor/allocation.h"
 #include "tensor/devices.h"
+#include "tensor/memory_use.h"
 #include "tensor/primitive.h"
 
 namespace wherry::detail {
@@ -13,18 +14,23 @@ namespace {
 
 class DeviceStorage final : public Storage {
  public:
-  DeviceStorage(const WherryBackend& backend, int device, WherryBlock block, int64_t bytes)
+  DeviceStorage(const WherryBackend& backend, Device device, WherryBlock block, int64_t bytes)
       : Storage(block.buffer, bytes, Access::kOwned),
         backend_(backend),
         device_(device),
-        owner_(block.owner) {}
-  ~DeviceStorage() override { backend_.memory.release(device_, block()); }
+        owner_(block.owner) {
+    note_memory(device, bytes);
+  }
+  ~DeviceStorage() override {
+    backend_.memory.release(device_.index(), block());
+    note_memory(device_, -bytes());
+  }
 
   WherryBlock block() const { return {buffer(), owner_}; }
 
  private:
   const WherryBackend& backend_;
-  int device_;
+  Device device_;
   void* owner_;
 };
 
@@ -70,7 +76,7 @@ Ref<Storage> allocate_on_device(int64_t bytes, Device device) {
   const WherryBackend& backend = backend_of(device);
   WherryBlock block = {};
   check_status(backend, backend.memory.allocate(device.index(), bytes, &block));
-  return Ref<Storage>::adopt(new DeviceStorage(backend, device.index(), block, bytes));
+  return Ref<Storage>::adopt(new DeviceStorage(backend, device, block, bytes));
 }
 
 Tensor allocate_pinned(const Layout& layout, Dtype dtype) {

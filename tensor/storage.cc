@@ -7,6 +7,7 @@
 #include "tensor/check.h"
 #include "tensor/device_memory.h"
 #include "tensor/host_allocator.h"
+#include "tensor/memory_use.h"
 
 namespace wherry::detail {
 namespace {
@@ -52,6 +53,7 @@ class Storage::Small final : public Storage {
   }
 
   void destroy() noexcept override {
+    note_memory(kCPU, -bytes());
     this->~Small();
     std::free(this);
   }
@@ -61,7 +63,10 @@ class Storage::Cached final : public Storage {
  public:
   explicit Cached(std::int64_t bytes)
       : Storage(checked(allocate_host(bytes), bytes), bytes, Access::kOwned) {}
-  ~Cached() override { release_host(buffer()); }
+  ~Cached() override {
+    release_host(buffer());
+    note_memory(kCPU, -bytes());
+  }
 };
 
 /// A buffer that a function gives back.
@@ -79,7 +84,9 @@ class Storage::Released final : public Storage {
 
 Ref<Storage> Storage::allocate(std::int64_t bytes, Device device) {
   if (!device.is_cpu()) return allocate_on_device(bytes, device);
-  return Ref<Storage>::adopt(bytes <= Small::kLimit ? Small::make(bytes) : new Cached(bytes));
+  Storage* const storage = bytes <= Small::kLimit ? Small::make(bytes) : new Cached(bytes);
+  note_memory(kCPU, bytes);
+  return Ref<Storage>::adopt(storage);
 }
 
 Ref<Storage> Storage::borrow(void* data, std::int64_t bytes, bool read_only,

@@ -12,6 +12,7 @@ ORDER = [
     "formulas",
     "cpu",
     "cuda",
+    "profiler",
     "autograd",
     "ops",
     "nn",
