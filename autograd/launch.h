@@ -42,7 +42,7 @@ struct Attribute {
 };
 
 /// Runs the kernel on the device of the first output. Throws if the operands are on several
-/// devices, if the device lacks the kernel, or if it fails. Nothing is recorded.
+/// devices, or if it fails. If the device lacks it, see fallback.h. Nothing is recorded.
 void launch(const Primitive& primitive, std::span<const Argument> inputs,
             std::span<const Argument> outputs, std::span<const Attribute> attributes = {});
 

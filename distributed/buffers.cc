@@ -31,7 +31,7 @@ bool is_expanded(const Tensor& tensor) {
 
 Buffers::Buffers(const Tensor& like, bool on_host)
     : dtype_(like.dtype()), device_(like.device()), on_host_(on_host) {
-  if (on_host && device_ != kCPU) stream_ = cuda::current_stream(device_);
+  if (on_host && device_.type() == DeviceType::kCuda) stream_ = cuda::current_stream(device_);
 }
 
 Tensor Buffers::accept(const Tensor& tensor) const {
@@ -47,7 +47,7 @@ Bytes Buffers::add_output(const Tensor& tensor, bool is_read) {
   check(!tensor.impl().storage->is_read_only(), "the output is read-only. Clone it first.");
   check(!is_expanded(tensor), "several elements of the output share their memory. Clone it first.");
   Tensor dense = destination;
-  if (stream_ || !dense.is_contiguous()) {
+  if (goes_by_host() || !dense.is_contiguous()) {
     dense = empty(tensor.shape(), {.dtype = dtype_, .device = on_host_ ? kCPU : device_});
     if (is_read) dense.copy_(destination);
   }
@@ -57,7 +57,7 @@ Bytes Buffers::add_output(const Tensor& tensor, bool is_read) {
 
 Bytes Buffers::read(const Tensor& tensor, const std::byte* harmless) {
   Tensor dense = accept(tensor).contiguous();
-  if (stream_) dense = dense.to(kCPU);
+  if (goes_by_host()) dense = dense.to(kCPU);
   const Bytes memory = memory_of(dense);
   const auto overwrites = [&](const Output& output) {
     return overlap(memory_of(output.dense), memory);

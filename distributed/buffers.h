@@ -14,7 +14,7 @@ namespace wherry::detail {
 class Buffers {
  public:
   Buffers() = default;
-  /// With `on_host`, the tensors of a GPU are copied to the host and back.
+  /// With `on_host`, the tensors of another device are copied to the host and back.
   Buffers(const Tensor& like, bool on_host);
 
   Dtype dtype() const { return dtype_; }
@@ -40,13 +40,14 @@ class Buffers {
     Tensor dense;
   };
 
+  bool goes_by_host() const { return on_host_ && !device_.is_cpu(); }
   Tensor accept(const Tensor& tensor) const;
   Bytes add_output(const Tensor& tensor, bool is_read);
 
   Dtype dtype_ = kUInt8;
   Device device_ = kCPU;
   bool on_host_ = true;
-  /// The caller's stream, if tensors go by way of the host.
+  /// The caller's stream, if a GPU's tensors go by way of the host.
   std::optional<cuda::Stream> stream_;
   std::vector<Output> outputs_;
   std::vector<Tensor> inputs_;

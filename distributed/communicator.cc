@@ -55,7 +55,8 @@ void Communicator::check_rank(const char* role, int rank) const {
 }
 
 Buffers Communicator::buffers_for(const Tensor& like, bool nccl_can) const {
-  return {like, /*on_host=*/backend_ != Backend::kNccl || like.device() == kCPU || !nccl_can};
+  const bool is_on_gpu = like.device().type() == DeviceType::kCuda;
+  return {like, /*on_host=*/backend_ != Backend::kNccl || !is_on_gpu || !nccl_can};
 }
 
 std::shared_ptr<Team> Communicator::team_of(Device device, const Passage* lone) {

@@ -15,9 +15,10 @@ std::string kind_of(const Tensor& tensor) {
   const Shape strides = layout_like(tensor).strides;
   const bool is_plain =
       same_strides(tensor.shape(), strides, contiguous_layout(tensor.shape()).strides);
+  const Device kind = tensor.device().type();
+  const std::string place = kind == kCPU ? "" : kind == kCUDA ? " on a GPU" : join({" on ", kind});
   return join({tensor.dtype(), " of shape ", tensor.shape(),
-               is_plain ? "" : join({" with the strides ", strides}),
-               tensor.device().is_cpu() ? "" : " on a GPU",
+               is_plain ? "" : join({" with the strides ", strides}), place,
                tensor.requires_grad() ? " with requires_grad" : ""});
 }
 

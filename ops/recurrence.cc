@@ -203,7 +203,8 @@ RecurrenceResults recurrence(CellKind kind, const Tensor& steps,
     return (is_fused ? fused_recurrence : composite_recurrence)(kind, steps, given);
   };
   // A GPU multiplies half types faster as they are.
-  return is_fused && !device.is_cpu() ? run(operands) : in_wide_dtype(operands, run);
+  return is_fused && device.type() == DeviceType::kCuda ? run(operands)
+                                                        : in_wide_dtype(operands, run);
 }
 
 }  // namespace wherry::detail

@@ -5,7 +5,7 @@
 // output has p features, and p is h unless an LSTM has a projection.
 //
 // `steps` is a dense host int64 [count, 2] of formulas::RecurrentSteps, which share out the `rows`.
-// The other operands are dense and not empty. They have one floating dtype, which on the CPU is no
+// The other operands are dense and not empty. They have one floating dtype, which only on CUDA is a
 // half type, but the cell and its gradient have the wide one. The attribute is the CellKind.
 #pragma once
 

@@ -39,6 +39,7 @@ typedef struct WherryPlace {
 /// Everything happens in the order of the calling thread's current stream. A transfer is through
 /// with host memory when it returns, unless that memory is pinned and `non_blocking` is set.
 typedef struct WherryMemory {
+  /// `bytes` may be 0. No two live blocks that hold anything have the same buffer.
   WherryStatus (*allocate)(int32_t device, int64_t bytes, WherryBlock* block);
   void (*release)(int32_t device, WherryBlock block);
   WherryStatus (*upload)(WherryPlace to, const void* host, int64_t bytes, int32_t non_blocking);
@@ -60,7 +61,8 @@ typedef struct WherryMemory {
 /// Flags of a new event: it keeps the time, and waiting for it sleeps and does not spin.
 enum { kWherryEventTimes = 1, kWherryEventSleeps = 2 };
 
-/// Queues of work, all or none of which a back end offers. One that has none works as it is called.
+/// Queues of work, all or none of which a back end offers. One that has none works as it is called,
+/// or else in one queue, and then gives `synchronize_device` alone.
 /// A function that waits also reports the errors that the finished kernels have found.
 typedef struct WherryStreams {
   WherryStatus (*current_device)(int32_t* device);
