@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "autograd/interrupts.h"
 #include "autograd/running_pass.h"
 #include "autograd/streams.h"
 #include "autograd/views.h"
@@ -232,7 +233,9 @@ class Engine {
     for (Task& task : tasks_) {
       if (task.node->is_accumulator() && task.waits_for == 0) execute(task);
     }
+    Interrupts interrupts;
     for (const int at : order_) {
+      interrupts.poll();
       Task& task = tasks_[at];
       const profiler::Span span(is_profiling() && task.runs ? open_derivative(*task.node) : 0);
       execute(task);

@@ -20,11 +20,6 @@ void run_unlocked(absl::FunctionRef<void()> body) {
   PyGILState_Check() != 0 ? without_gil(body) : body();
 }
 
-void check_signals() {
-  const HoldGil gil;
-  if (PyErr_CheckSignals() != 0) throw py::error_already_set();
-}
-
 GroupOptions options_of(bool uses_nccl, std::optional<Timeout> timeout, bool is_local = false) {
   return {uses_nccl ? Backend::kNccl : Backend::kMpi, timeout, is_local};
 }

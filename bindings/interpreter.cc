@@ -4,6 +4,7 @@
 
 #include <new>
 
+#include "autograd/interrupts.h"
 #include "autograd/launch.h"
 #include "wherry/distributed.h"
 #include "wherry/errors.h"
@@ -72,6 +73,11 @@ void set_python_error() {
   }
 }
 
+void check_signals() {
+  const HoldGil gil;
+  if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+}
+
 void drop_from_any_thread(PyObject* object) noexcept {
   if (Py_IsInitialized() == 0) return;
   const HoldGil gil;
@@ -95,6 +101,10 @@ void connect_interpreter(PyObject* module) {
       nullptr));
   PyModule_AddObjectRef(module, "DistError", dist_error);
   py::register_local_exception_translator(translate);
+  detail::set_interrupt_check([] {
+    // Only the main thread handles signals, so the others need not wait for the lock.
+    if (gettid() == getpid() && Py_IsInitialized() != 0) check_signals();
+  });
   detail::set_long_kernel_hooks(
       {.enter = []() -> void* { return PyGILState_Check() != 0 ? PyEval_SaveThread() : nullptr; },
        .leave =

@@ -80,6 +80,9 @@ void without_gil(Body body) {
   body();
 }
 
+/// Runs the handlers of signals that have come, and throws what they raise. It takes the lock.
+void check_signals();
+
 /// Drops a reference from any thread. Once the interpreter is shutting down it leaks instead.
 void drop_from_any_thread(PyObject* object) noexcept;
 
@@ -93,7 +96,8 @@ class SharedObject {
   std::shared_ptr<PyObject> object_;
 };
 
-/// Adds our exception types, translates exceptions, and lets long kernels give up the lock.
+/// Adds our exception types, translates exceptions, lets long kernels give up the lock, and lets
+/// Ctrl-C stop long runs.
 void connect_interpreter(PyObject* module);
 
 }  // namespace wherry::bindings

@@ -4,6 +4,7 @@
 #include <optional>
 #include <utility>
 
+#include "autograd/interrupts.h"
 #include "program/arithmetic.h"
 #include "tensor/check.h"
 #include "wherry/autograd.h"
@@ -158,6 +159,7 @@ class Interpreter::Run {
   Tensors run_block(const Steps& plan, Tensors parameters = {}) {
     set_all(plan.block->parameters, std::move(parameters));
     for (const Step& step : plan.steps) {
+      interrupts_.poll();
       try {
         run_step(step);
       } catch (Error& error) {
@@ -264,6 +266,7 @@ class Interpreter::Run {
     Tensors current;
     for (const Argument& argument : step.node->arguments) current.push_back(tensor(argument));
     while (is_true(run_block(step.blocks[0], current)[0])) {
+      interrupts_.poll();  // The blocks may have no steps.
       Tensors next = run_block(step.blocks[1], current);
       for (std::size_t at = 0; at < std::min(next.size(), current.size()); ++at) {
         check(next[at].dim() == current[at].dim(), "while_loop: variable ", at,
@@ -317,6 +320,7 @@ class Interpreter::Run {
   std::vector<Value> arguments_;
   bool records_;
   AutocastState autocast_ = autocast_state();
+  Interrupts interrupts_;
 };
 
 Interpreter::Interpreter(Graph graph) : graph_(std::move(graph)) {
