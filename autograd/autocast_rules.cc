@@ -4,6 +4,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_split.h"
+#include "autograd/custom_op.h"
 #include "tensor/check.h"
 
 namespace wherry::detail {
@@ -74,6 +75,10 @@ auto rules_by_op() {
 }  // namespace
 
 Cast cast_for(const Op& op, DeviceType device) {
+  if (const CustomOpRecord* const custom = as_custom(op)) {
+    constexpr Cast kByRule[] = {kNone, kHalf, kFloat32};
+    return kByRule[static_cast<int>(custom->autocast)];
+  }
   static const auto rules = rules_by_op();
   const auto found = rules.find(&op);
   return found == rules.end() ? kNone : found->second->casts[device == DeviceType::kCpu ? 0 : 1];

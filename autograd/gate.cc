@@ -1,6 +1,7 @@
 #include "autograd/gate.h"
 
 #include <map>
+#include <mutex>
 
 #include "profiler/spans.h"
 #include "tensor/check.h"
@@ -31,7 +32,31 @@ std::vector<Shape> shapes_of(std::span<const Value> arguments) {
   return shapes;
 }
 
+/// These come and are replaced at any time.
+struct CustomOps {
+  std::mutex mutex;
+  std::map<std::string_view, const Op*> by_name;
+};
+
+CustomOps& installed() {
+  static auto* const ops = new CustomOps;
+  return *ops;
+}
+
+const Op& find_installed(std::string_view name) {
+  const std::scoped_lock lock(installed().mutex);
+  const auto entry = installed().by_name.find(name);
+  check<NotImplementedError>(entry != installed().by_name.end(), "there is no custom op named ",
+                             name, ". Load its library first, with load_library.");
+  return *entry->second;
+}
+
 }  // namespace
+
+void install_op(const Op& op) {
+  const std::scoped_lock lock(installed().mutex);
+  installed().by_name[op.name] = &op;
+}
 
 const Op* register_op(const Op& op) {
   const auto [entry, is_new] = registry().emplace(op.name, op);
@@ -40,6 +65,7 @@ const Op* register_op(const Op& op) {
 }
 
 const Op& find_op(std::string_view name) {
+  if (name.find("::") != std::string_view::npos) return find_installed(name);
   const auto entry = registry().find(name);
   check<NotImplementedError>(entry != registry().end(), "there is no op named ", name);
   return entry->second;

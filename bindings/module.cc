@@ -2,6 +2,7 @@
 
 #include <pybind11/pybind11.h>
 
+#include "bindings/custom_ops.h"
 #include "bindings/data_parallel.h"
 #include "bindings/distributed.h"
 #include "bindings/inference.h"
@@ -68,6 +69,7 @@ PYBIND11_MODULE(_core, module) {
   bind_resampling_ops(module.ptr());
   bind_nn_init(module.ptr());
   bind_layer_call(module.ptr());
+  bind_custom_ops(module.ptr());
   bind_programs(module.ptr());
   bind_inference(module.ptr());
   bind_training_programs(module.ptr());

@@ -31,6 +31,8 @@ struct OpObject {
 
 Overloads& overloads_of(PyObject* self) { return *reinterpret_cast<OpObject*>(self)->overloads; }
 
+bool is_custom(PyObject* self) { return overloads_of(self).name.find("::") != std::string::npos; }
+
 /// A remark for the error, if one of the keywords is PyTorch's and not ours.
 std::string remark_on_keywords(const std::string& op, PyObject* keywords) {
   if (keywords == nullptr) return "";
@@ -86,7 +88,7 @@ PyObject* call_through(const char* module_name, PyObject* self, const Call& call
     Signature::Values values;
     if (!signature.bind({plain.data(), call.positional_count, call.keywords}, values, nullptr))
       continue;
-    if (signature.op().result == Kind::kBool)
+    if (signature.op().result == Kind::kBool && !is_custom(self))
       return call_through("wherry.static._answers", self, call);
     const std::span<const Kind> kinds = signature.op().parameters;
     for (auto& [argument, position, number] : free.found()) {
@@ -171,6 +173,10 @@ PyObject* get_forms(PyObject* self, void* /*closure*/) {
 PyObject* reduce(PyObject* self, PyObject* /*unused*/) {
   return guarded([&] {
     const char* const name = overloads_of(self).name.c_str();
+    if (is_custom(self)) {
+      const Owned ops = own(PyImport_ImportModule("wherry.ops"));
+      return Py_BuildValue("N(s)", PyObject_GetAttrString(ops.get(), "_find"), name);
+    }
     const bool is_method = Py_TYPE(self)->tp_descr_get != nullptr;
     if (!is_method) return string_of(name);
     return Py_BuildValue("O(Os)", PyDict_GetItemString(PyEval_GetBuiltins(), "getattr"),
@@ -209,13 +215,18 @@ PyTypeObject* make_type(bool is_method) {
   return reinterpret_cast<PyTypeObject*>(checked(PyType_FromSpec(&spec)));
 }
 
-void set_op(void* owner, const std::string& name, Overloads* overloads) {
+Owned make_object(Overloads* overloads, bool is_method) {
   static PyTypeObject* const function_type = make_type(false);
   static PyTypeObject* const method_type = make_type(true);
-  PyTypeObject* const type = owner == tensor_type ? method_type : function_type;
-  const Owned self = own(type->tp_alloc(type, 0));
+  PyTypeObject* const type = is_method ? method_type : function_type;
+  Owned self = own(type->tp_alloc(type, 0));
   reinterpret_cast<OpObject*>(self.get())->vectorcall = call_op;
   reinterpret_cast<OpObject*>(self.get())->overloads = overloads;
+  return self;
+}
+
+void set_op(void* owner, const std::string& name, Overloads* overloads) {
+  const Owned self = make_object(overloads, owner == tensor_type);
   if (PyObject_SetAttrString(static_cast<PyObject*>(owner), name.c_str(), self.get()) < 0) {
     throw PythonErrorSet();
   }
@@ -251,6 +262,12 @@ void bind_op(PyObject* module, const OpBinding& binding) {
 
 void bind_ops(PyObject* module, std::initializer_list<OpBinding> bindings) {
   for (const OpBinding& binding : bindings) bind_op(module, binding);
+}
+
+PyObject* make_function(Signature signature, std::string_view doc) {
+  const std::string name(signature.name());
+  return make_object(new Overloads{name, std::string(doc), {std::move(signature)}}, false)
+      .release();
 }
 
 void bind_alias(PyObject* module, std::string_view alias, std::string_view name) {

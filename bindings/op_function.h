@@ -11,6 +11,8 @@
 
 namespace wherry::bindings {
 
+class Signature;
+
 /// Where an op appears. Every one is also in `wherry._core`, for the package's own shells.
 enum Place : unsigned {
   kPrivate = 0,
@@ -29,6 +31,9 @@ struct OpBinding {
 
 /// Bindings of one Python name are overloads, and are tried in the order in which they were added.
 void bind_ops(PyObject* module, std::initializer_list<OpBinding> bindings);
+
+/// The function of a custom op, which belongs to no module. Returns a new reference.
+PyObject* make_function(Signature signature, std::string_view doc);
 
 /// Makes `alias` another name for `name` wherever that appears, in place too.
 void bind_alias(PyObject* module, std::string_view alias, std::string_view name);

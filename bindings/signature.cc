@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "autograd/custom_op.h"
 #include "bindings/results.h"
 #include "tensor/check.h"
 
@@ -86,6 +87,16 @@ Signature::Signature(std::string_view text)
       "the signature ", text, " does not fit its op");
 }
 
+Signature::Signature(const detail::CustomOpRecord& op)
+    : op_(&op), positional_count_(op.signature.positional_count) {
+  if (op.code.types[0] == detail::custom_type<std::vector<Tensor>>()) result_type_ = &PyList_Type;
+  for (const auto& [name, default_text, default_value, takes_none] : op.signature.parameters) {
+    parameters_.push_back({name, checked(PyUnicode_InternFromString(name.c_str())),
+                           op.parameters[parameters_.size()], default_text, default_value,
+                           takes_none});
+  }
+}
+
 void Signature::add_parameter(std::string_view text, Kind kind) {
   Parameter& parameter = parameters_.emplace_back();
   parameter.kind = kind;
@@ -150,7 +161,7 @@ bool Signature::bind(const Call& call, Values& values, std::string* why) const {
     if (given[at] == nullptr) {
       if (parameter.default_text.empty())
         return refuse(why, "needs the argument '", parameter.name, "'");
-      if (!parameter.takes_none) value = parameter.default_value;
+      if (parameter.default_value.index() != 0) value = parameter.default_value;
     } else if (parameter.needs_sequence && !PyTuple_Check(given[at]) && !PyList_Check(given[at])) {
       return refuse(why, "needs a tuple or a list for '", parameter.name, "'");
     } else if (spreads && at == last) {

@@ -8,6 +8,10 @@
 #include "absl/container/inlined_vector.h"
 #include "bindings/values.h"
 
+namespace wherry::detail {
+struct CustomOpRecord;
+}
+
 namespace wherry::bindings {
 
 /// The arguments of a vectorcall.
@@ -36,6 +40,7 @@ class Signature {
   using Values = absl::InlinedVector<detail::Value, 6>;
 
   explicit Signature(std::string_view text);
+  explicit Signature(const detail::CustomOpRecord& op);
 
   /// Fills `values` if the call fits. If it does not, and `why` is given, says why there.
   bool bind(const Call& call, Values& values, std::string* why) const;
@@ -50,7 +55,7 @@ class Signature {
 
   const detail::Op& op() const { return *op_; }
   std::string_view name() const;
-  /// The named tuple in which the op's results come, or null.
+  /// The named tuple or the list in which the op's results come, or null.
   PyTypeObject* result_type() const { return result_type_; }
   /// The parameters as a `def` would have them, with or without annotations.
   std::string parameters(bool annotated) const;

@@ -210,10 +210,11 @@ class Verifier {
   }
 
   void check_op(const Node& node, std::span<Value> arguments) {
-    const auto known = std::ranges::find(ops_, node.name, &Op::name);
-    check(known != ops_.end(), "this Wherry has no op named ", node.name,
+    const bool is_custom = node.name.find("::") != std::string::npos;
+    check(is_custom || std::ranges::count(ops_, node.name, &Op::name) > 0,
+          "this Wherry has no op named ", node.name,
           ". If a later one wrote the file, upgrade Wherry.");
-    const Op& op = **known;
+    const Op& op = find_op(node.name);
     check_count(arguments.size(), op.parameters.size(), "arguments");
     for (std::size_t at = 0; at < arguments.size(); ++at) {
       // A run converts a size that is passed as a real.

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "tensor/check.h"
+#include "tensor/device_addresses.h"
 #include "tensor/device_memory.h"
 #include "tensor/devices.h"
 #include "tensor/elements.h"
@@ -78,6 +79,10 @@ bool Tensor::is_pinned() const {
 }
 
 void* Tensor::data_ptr() const {
+  if (is_cuda() && detail::DeviceAddresses::are_given()) {
+    const WherryPlace place = detail::place_of(*this);
+    return static_cast<char*>(place.buffer) + place.byte_offset;
+  }
   check(device().is_cpu(), "data_ptr: the tensor is on ", device(), ". Move it to the CPU first.");
   // Ops also take addresses to fill tables and to copy between devices.
   if (detail::watcher != nullptr && detail::thread_state.op == nullptr)
