@@ -48,9 +48,12 @@ PyObject* dtype_objects[detail::kDtypeCount];
 
 void bind_dtype(py::module_& module) {
   py::class_<DtypeObject>(module, "dtype", "The type of a tensor's elements.", py::is_final())
-      .def_property_readonly("is_floating_point",
-                             [](DtypeObject self) { return is_floating_point(self.dtype); })
-      .def_property_readonly("is_complex", [](DtypeObject self) { return is_complex(self.dtype); })
+      .def_property_readonly(
+          "is_floating_point", [](DtypeObject self) { return is_floating_point(self.dtype); },
+          "Whether it holds real numbers with fractions.")
+      .def_property_readonly(
+          "is_complex", [](DtypeObject self) { return is_complex(self.dtype); },
+          "Whether it holds complex numbers.")
       .def(
           "to_real", [](DtypeObject self) { return to_real(self.dtype); },
           "The dtype of the parts of a complex dtype. Any other is returned as it is.")
@@ -63,8 +66,11 @@ void bind_dtype(py::module_& module) {
           },
           "The smaller complex dtype that is as precise as this one.")
       .def_property_readonly(
-          "is_signed", [](DtypeObject self) { return self.dtype != kBool && self.dtype != kUInt8; })
-      .def_property_readonly("itemsize", [](DtypeObject self) { return element_size(self.dtype); })
+          "is_signed", [](DtypeObject self) { return self.dtype != kBool && self.dtype != kUInt8; },
+          "Whether it holds negative numbers.")
+      .def_property_readonly(
+          "itemsize", [](DtypeObject self) { return element_size(self.dtype); },
+          "The bytes in one element.")
       .def("__repr__",
            [](DtypeObject self) {
              return join({"wherry.", self.dtype});
@@ -110,12 +116,13 @@ void bind_device(py::module_& module) {
   using Self = const DeviceObject&;
   py::class_<DeviceObject>(module, "device", "Where a tensor lives.", py::is_final())
       .def(py::init(&device_named), "type"_a, "index"_a = py::none())
-      .def_property_readonly("type", &DeviceObject::type)
-      .def_property_readonly("index",
-                             [](Self self) {
-                               return self.device.index() < 0 ? std::nullopt
-                                                              : std::optional(self.device.index());
-                             })
+      .def_property_readonly("type", &DeviceObject::type, "The kind of device, such as 'cuda'.")
+      .def_property_readonly(
+          "index",
+          [](Self self) {
+            return self.device.index() < 0 ? std::nullopt : std::optional(self.device.index());
+          },
+          "Which one of its kind, or None if that was not given.")
       .def(
           "__eq__",
           [](Self self, Self other) {

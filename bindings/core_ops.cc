@@ -61,16 +61,16 @@ void bind_elementwise(PyObject* module) {
       {kBoth, "isclose(input, other, rtol=1e-05, atol=1e-08, equal_nan=False)", "`|input - other| <= atol + rtol * |other|`."},
       {kBoth, "allclose(input, other, rtol=1e-05, atol=1e-08, equal_nan=False)", "Whether `isclose` holds everywhere."},
       {kBoth, "equal(input, other)", "Whether the shapes and all the elements are equal."},
-      {kPrivate, "gelu(input, approximate='none')"},
-      {kPrivate, "softplus(input, beta=1.0, threshold=20.0)"},
+      {kPrivate, "gelu(input, approximate='none')", "`input` times the normal distribution function. `approximate` is 'none' or 'tanh'."},
+      {kPrivate, "softplus(input, beta=1.0, threshold=20.0)", "`log(1 + exp(beta * input)) / beta`, or `input` where `beta * input` exceeds the threshold."},
       {kPrivate, "silu(input)"},
       {kPrivate, "silu_(input)"},
       {kPrivate, "leaky_relu(input, negative_slope=0.01)"},
-      {kPrivate, "leaky_relu_(input, negative_slope=0.01)"},
+      {kPrivate, "leaky_relu_(input, negative_slope=0.01)", "`leaky_relu`, in place."},
       {kPrivate, "elu(input, alpha=1.0)"},
-      {kPrivate, "elu_(input, alpha=1.0)"},
+      {kPrivate, "elu_(input, alpha=1.0)", "`elu`, in place."},
       {kPrivate, "hardtanh(input, min_val=-1.0, max_val=1.0)"},
-      {kPrivate, "hardtanh_(input, min_val=-1.0, max_val=1.0)"},
+      {kPrivate, "hardtanh_(input, min_val=-1.0, max_val=1.0)", "`hardtanh`, in place."},
   });
 #undef WHERRY_BINARY
 #undef WHERRY_UNARY

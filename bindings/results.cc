@@ -29,7 +29,8 @@ PyTypeObject* named_tuple_type(std::string_view name, std::string_view fields) {
   tuple.field_names = absl::StrSplit(std::string(fields), ", ");
   for (const std::string& field : tuple.field_names) tuple.fields.push_back({field.c_str()});
   tuple.fields.emplace_back();
-  PyStructSequence_Desc description = {tuple.name.c_str(), nullptr, tuple.fields.data(),
+  const std::string doc = detail::join({"What `", name, "` gives: ", fields, "."});
+  PyStructSequence_Desc description = {tuple.name.c_str(), doc.c_str(), tuple.fields.data(),
                                        static_cast<int>(tuple.field_names.size())};
   tuple.type = PyStructSequence_NewType(&description);
   checked(reinterpret_cast<PyObject*>(tuple.type));

@@ -143,6 +143,8 @@ class _Real(Constraint):
 
 
 class _GreaterThan(Constraint):
+    """The numbers above a bound."""
+
     def __init__(self, lower_bound: Tensor | float) -> None:
         self.lower_bound = lower_bound
 
@@ -151,6 +153,8 @@ class _GreaterThan(Constraint):
 
 
 class _GreaterThanEq(Constraint):
+    """The numbers from a bound upwards."""
+
     def __init__(self, lower_bound: Tensor | float) -> None:
         self.lower_bound = lower_bound
 
@@ -159,6 +163,8 @@ class _GreaterThanEq(Constraint):
 
 
 class _LessThan(Constraint):
+    """The numbers below a bound."""
+
     def __init__(self, upper_bound: Tensor | float) -> None:
         self.upper_bound = upper_bound
 
@@ -180,6 +186,8 @@ class _Interval(_Bounded):
 
 
 class _HalfOpenInterval(_Bounded):
+    """The numbers from one bound up to another, which is left out."""
+
     def check(self, value: Tensor) -> Tensor:
         return (value >= self.lower_bound) & (value < self.upper_bound)
 
@@ -189,6 +197,8 @@ def _whole(value: Tensor, in_range: Tensor) -> Tensor:
 
 
 class _IntegerInterval(_Bounded):
+    """The whole numbers between two bounds, both included."""
+
     is_discrete = True
 
     def check(self, value: Tensor) -> Tensor:

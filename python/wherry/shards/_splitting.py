@@ -92,6 +92,8 @@ class Splitter(Numbering):
 
 
 class _SingleNode(Splitter):
+    """Passes every shard on, and raises if there are several ranks."""
+
     def _readers(self, context: Context) -> tuple[int, int]:
         if (size := super()._readers(context)[1]) > 1:
             raise ValueError(f"single_node_only: there are {size} ranks. Use split_by_node.")

@@ -228,6 +228,8 @@ class resampled(PipelineStage):
 
 
 class _NonEmpty(Stage):
+    """Passes its input on, and raises if there is none."""
+
     _keeps_shards = _keeps_count = True
 
     def _connect(self, source: Flow, context: Context) -> Flow:

@@ -37,12 +37,14 @@ class ComposeTransform(Transform):
 
     @constraints.dependent_property(is_discrete=False)
     def domain(self) -> Constraint:
+        """The set of valid inputs."""
         if not self.parts:
             return constraints.real
         return _with_event_dim(self.parts[0].domain, self._event_dims()[0])
 
     @constraints.dependent_property(is_discrete=False)
     def codomain(self) -> Constraint:
+        """The set of possible outputs."""
         if not self.parts:
             return constraints.real
         return _with_event_dim(self.parts[-1].codomain, self._event_dims()[-1])
@@ -121,10 +123,12 @@ class IndependentTransform(Transform):
 
     @constraints.dependent_property(is_discrete=False)
     def domain(self) -> Constraint:
+        """The set of valid inputs."""
         return constraints.independent(self.base_transform.domain, self.reinterpreted_batch_ndims)
 
     @constraints.dependent_property(is_discrete=False)
     def codomain(self) -> Constraint:
+        """The set of possible outputs."""
         return constraints.independent(self.base_transform.codomain, self.reinterpreted_batch_ndims)
 
     def log_abs_det_jacobian(self, x: Tensor, y: Tensor) -> Tensor:
@@ -217,10 +221,12 @@ class CatTransform(_Piecewise):
 
     @constraints.dependent_property()
     def domain(self) -> Constraint:
+        """The set of valid inputs."""
         return constraints.cat([x.domain for x in self.transforms], self.dim, self.lengths)
 
     @constraints.dependent_property()
     def codomain(self) -> Constraint:
+        """The set of possible outputs."""
         return constraints.cat([x.codomain for x in self.transforms], self.dim, self.lengths)
 
     def _pieces(self, value: Tensor) -> Sequence[Tensor]:
@@ -237,10 +243,12 @@ class StackTransform(_Piecewise):
 
     @constraints.dependent_property()
     def domain(self) -> Constraint:
+        """The set of valid inputs."""
         return constraints.stack([x.domain for x in self.transforms], self.dim)
 
     @constraints.dependent_property()
     def codomain(self) -> Constraint:
+        """The set of possible outputs."""
         return constraints.stack([x.codomain for x in self.transforms], self.dim)
 
     def _pieces(self, value: Tensor) -> Sequence[Tensor]:

@@ -34,6 +34,7 @@ _NAME_TABLES = ("_parameter_names", "_buffer_names", "_child_names")
 
 
 def _missing_forward(self: Layer, *input: Any) -> Any:
+    """What the layer computes. Call the layer itself, so that its hooks run too."""
     raise NotImplementedError(f"{type(self).__name__} defines no forward")
 
 

@@ -89,8 +89,8 @@ class MNIST(_Published):
         return os.path.join(self.root, type(self).__name__, "raw")
 
     # Older programs use these names.
-    train_data = test_data = property(lambda self: self.data)
-    train_labels = test_labels = property(lambda self: self.targets)
+    train_data = test_data = property(lambda self: self.data, doc="The same as `data`.")
+    train_labels = test_labels = property(lambda self: self.targets, doc="The same as `targets`.")
 
     def _read(self, name: str) -> Tensor:
         """A file that is only there in its packed form is read as it is."""
