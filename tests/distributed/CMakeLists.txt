@@ -7,7 +7,7 @@ target_link_libraries(distributed_tests PRIVATE wherry wherry_private GTest::gmo
 target_compile_options(distributed_tests PRIVATE -O0)
 
 set(on_ranks ${MPIEXEC_EXECUTABLE} --allow-run-as-root --oversubscribe -n 3
-  $<TARGET_FILE:distributed_tests>)
+  ${CMAKE_CROSSCOMPILING_EMULATOR} $<TARGET_FILE:distributed_tests>)
 add_test(NAME distributed COMMAND ${on_ranks})
 add_test(NAME distributed_with_own_mpi COMMAND ${on_ranks} --own-mpi)
 # Containers may forbid one process to read another's memory.
