@@ -1,4 +1,4 @@
-# Each command installs what it needs first. See docs/install.md.
+# Each command installs what it needs first. See docs/development.md.
 #
 #   make demo            train a small GPT
 #   make test            GoogleTest and pytest, with no PyTorch
@@ -9,6 +9,11 @@
 #   make check-hosts     train across two network namespaces, with a killed rank and a cut link
 #   make lint            clang-format, clang-tidy, ruff and mypy
 #   make bench           benchmarks beside PyTorch
+#   make docs            build the manual and the API reference, in build/site
+#   make wheel           build the wheel and have auditwheel tag it, in dist/
+#   make check-clean-root  run it in a minimal Debian with only Python added
+#   make check-pythons   build and test it on each Python that is supported
+#   make check-arm       cross-compile for 64-bit Arm, and run the C++ tests under qemu
 #   make check-package   build the wheel, then install and use it outside the checkout
 #   make cuda-wheel      build the wheel of the CUDA back end, in dist/
 #
@@ -41,6 +46,7 @@ files = $(wildcard $(shell git ls-files --cached --others --exclude-standard $1)
 
 .PHONY: demo test test-cuda gpu-check parity check-pretrained lint bench check-package cuda-wheel
 .PHONY: check-hosts module everything emulator peers
+.PHONY: docs wheel check-clean-root check-pythons check-arm wheel-tools
 .NOTPARALLEL:
 
 demo: module
@@ -88,8 +94,23 @@ lint: $(call system,lint) emulator $(call packages,lint)
 bench: module peers $(call system,test)
 	$(PEERS)/bin/python benchmarks/run.py $(ARGS)
 
-check-package: $(call system,build)
-	PYTHON=$(PYTHON) CACHE=$(CACHE) scripts/check-package
+docs: module $(call system,docs) $(call packages,docs)
+	$(python) -m mkdocs build --strict --site-dir $(WHERRY_BUILD_DIR)/site $(ARGS)
+
+wheel: wheel-tools
+	scripts/build-wheel $(python) $(python) dist
+
+check-package: wheel-tools
+	CACHE=$(CACHE) scripts/check-package $(python)
+
+check-clean-root: wheel-tools $(call system,clean-root)
+	CACHE=$(CACHE) scripts/check-clean-root $(python)
+
+check-pythons: wheel-tools
+	CACHE=$(CACHE) scripts/check-pythons $(python) $(ARGS)
+
+check-arm: $(call system,build test arm)
+	scripts/check-arm $(BUILD)/arm $(CACHE)/arm64 $(ARGS)
 
 cuda-wheel: $(call system,build) $(python)
 	CUDAToolkit_ROOT=$(toolkit) $(python) -m pip wheel --no-deps --wheel-dir dist ./cuda
@@ -105,6 +126,8 @@ everything: $(call system,build test) $(call packages,build)
 emulator: everything
 	$(configure) -DCUDAToolkit_ROOT=$(toolkit) -DWHERRY_BUILD_EMULATOR=ON
 	cmake --build $(BUILD)
+
+wheel-tools: $(call system,build) $(call packages,build) $(call packages,package)
 
 peers: $(python)
 	@scripts/install-peers $(python) $(PEERS)
