@@ -55,7 +55,7 @@ nav:
 theme:
   name: material
   font: false
-  features: [content.code.copy, navigation.footer, navigation.tabs]
+  features: [content.code.copy, navigation.footer, navigation.prune, navigation.tabs]
   palette:
     - { media: "(prefers-color-scheme: light)", scheme: default, primary: blue grey }
     - { media: "(prefers-color-scheme: dark)", scheme: slate, primary: blue grey }
@@ -75,8 +75,8 @@ validation:
 
 hooks:
   - scripts/manual/linked_files.py
-  - scripts/manual/python_reference.py
   - scripts/manual/cpp_reference.py
+  - scripts/manual/python_reference.py
 
 plugins:
   - search

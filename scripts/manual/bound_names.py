@@ -71,7 +71,8 @@ def flatten(entry: griffe.Class, cls: type, package: griffe.Module) -> None:
                     members.setdefault(name, member)
     entry.members = {}
     for name, member in members.items():
-        if not member.is_alias and (member.docstring or not member.is_attribute):
+        # What has no docstring is an attribute, or overrides a method that has one.
+        if not member.is_alias and (member.docstring or name in ("__init__", "forward")):
             entry.members[name] = copy.copy(member)
             entry.members[name].parent = entry
 

@@ -3,7 +3,6 @@
 Doxygen also runs this file on each header, to put the comments in the form that it reads.
 """
 
-import itertools
 import re
 import subprocess
 import sys
@@ -11,44 +10,43 @@ from collections.abc import Iterator
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
+OPENING = re.compile(r"(?://(?!/).*\n)*")
+EXAMPLE = re.compile(r"^ */// *\n(?: *///   .*\n(?: *///\n(?= *///   ))?)+", re.M)
 DECLARATION = re.compile(r"(?!namespace\b)[A-Za-z\[]")
 
+SECTION = """
+## C++
 
-def opening_comment(header: Path) -> list[str]:
-    lines = header.read_text().splitlines()
-    return [line[3:] for line in itertools.takewhile(lambda line: line.startswith("//"), lines)]
+Doxygen lists the <a href="cpp/files.html">headers</a>, each with its topic and its functions,
+and the <a href="cpp/annotated.html">classes</a>.
+"""
 
 
-def for_doxygen(header: Path) -> Iterator[str]:
-    """The opening comment describes the file. Outside a class, a comment covers its paragraph."""
-    opening = opening_comment(header)
-    yield "/// @file"
-    yield from (f"/// {line}" for line in opening)
+def with_shared_comments(lines: list[str]) -> Iterator[str]:
+    """Outside a class, a comment covers every declaration of its paragraph."""
     comment, before = [], ""
-    for line in header.read_text().splitlines()[len(opening) :]:
+    for line in lines:
         if not line or (line.startswith("///") and not before.startswith("///")):
             comment = []
         if line.startswith("///"):
             comment.append(line)
         elif DECLARATION.match(line) and before.endswith((";", "}")) and "///" not in before:
             yield from comment
-        # An example is indented by two, and Markdown wants four.
-        yield re.sub(r"^( *///)   ", r"\1     ", line)
+        yield line
         before = line
 
 
-def on_page_markdown(markdown, page, **_):
-    if page.file.src_uri != "reference.md":
-        return markdown
-    rows = []
-    for header in sorted((ROOT / "include/wherry").rglob("*.h")):
-        summary = " ".join(itertools.takewhile(bool, opening_comment(header))).split(". ")[0]
-        rows.append(f"| `{header.relative_to(ROOT / 'include')}` | {summary.rstrip('.')} |")
-    lead = (
-        'Doxygen lists the <a href="cpp/namespacewherry.html">functions</a>, the '
-        '<a href="cpp/annotated.html">classes</a> and the <a href="cpp/files.html">headers</a>.'
+def for_doxygen(header: str) -> str:
+    """The opening comment describes the file, and an indented part of a comment is code."""
+    header = OPENING.sub(
+        lambda top: re.sub("(?m)^//", "///", f"// @file\n{top[0]}"), header, count=1
     )
-    return "\n".join([markdown, f"\n## C++\n\n{lead}\n\n| Header | Holds |\n|---|---|", *rows])
+    header = EXAMPLE.sub(lambda example: f"///\n/// @code\n{example[0]}/// @endcode\n", header)
+    return "\n".join(with_shared_comments(header.splitlines()))
+
+
+def on_page_markdown(markdown, page, **_):
+    return markdown + SECTION if page.file.src_uri == "reference.md" else markdown
 
 
 def on_post_build(config):
@@ -59,4 +57,4 @@ def on_post_build(config):
 
 
 if __name__ == "__main__":
-    print(*for_doxygen(Path(sys.argv[1])), sep="\n")
+    print(for_doxygen(Path(sys.argv[1]).read_text()))

@@ -43,7 +43,8 @@ def page_of(module: str) -> str:
 def on_config(config):
     packages: dict[str, list[dict[str, str]]] = {}
     for module in public_names():
-        packages.setdefault(".".join(module.split(".")[:2]), []).append({module: page_of(module)})
+        name = module.removeprefix("wherry.")
+        packages.setdefault(name.split(".")[0], []).append({name: page_of(module)})
     entries = [pages[0] if len(pages) == 1 else {name: pages} for name, pages in packages.items()]
     config.nav[-1]["Reference"].append({"Python": entries})
 
