@@ -81,9 +81,10 @@ py::dict node_as_data(const Node& node) {
   constexpr const char* kKinds[] = {"op",   "measure", "arithmetic", "guard",
                                     "cond", "while",   "function",   "action"};
   py::dict autocast;
-  const auto& [cpu, cuda] = node.autocast.devices;
-  if (cpu.enabled) autocast["cpu"] = cpu.dtype;
-  if (cuda.enabled) autocast["cuda"] = cuda.dtype;
+  for (int type = 0; type < detail::kMaxDeviceTypes; ++type) {
+    const auto& [enabled, dtype] = node.autocast.devices[type];
+    if (enabled) autocast[to_string(Device(static_cast<DeviceType>(type))).c_str()] = dtype;
+  }
   return py::dict("kind"_a = kKinds[static_cast<int>(node.kind)], "name"_a = node.name,
                   "arguments"_a = each(node.arguments, argument_as_data),
                   "results"_a = node.results, "blocks"_a = each(node.blocks, block_as_data),
