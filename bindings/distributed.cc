@@ -92,8 +92,8 @@ void bind_distributed(PyObject* module) {
       .def("is_completed", &Work::is_completed)
       .def("source_rank", &Work::source_rank);
   bind_group(core);
-  core.def("is_mpi_available", is_mpi_available);
-  core.def("is_nccl_available", is_nccl_available);
+  core.def("is_mpi_available", is_mpi_available, "Whether Open MPI can be loaded.");
+  core.def("is_nccl_available", is_nccl_available, "Whether NCCL can be loaded.");
   core.def("mpi_loading_failure", detail::mpi::loading_failure);
   core.def("init_process_group", [](bool uses_nccl, std::optional<Timeout> timeout,
                                     std::optional<int> rank, std::optional<int> size) {
