@@ -3,6 +3,7 @@
 #   make demo            train a small GPT
 #   make test            GoogleTest and pytest, with no PyTorch
 #   make test-cuda       compile the CUDA back end strictly, and test it on a simulated GPU
+#   make test-plugin     build the OpenCL plug-in against an installation, and test it on PoCL
 #   make gpu-check       test it on a real GPU, time it, and write a report
 #   make parity          comparisons with PyTorch and the other peers
 #   make check-pretrained  compare GPT-2 and ResNet-18 with PyTorch, after downloading them
@@ -45,7 +46,7 @@ configure = cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING -DWHERRY_BUILD_P
 files = $(wildcard $(shell git ls-files --cached --others --exclude-standard $1))
 
 .PHONY: demo test test-cuda gpu-check parity check-pretrained lint bench check-package cuda-wheel
-.PHONY: check-hosts module everything emulator peers
+.PHONY: test-plugin check-hosts module everything emulator peers
 .PHONY: docs wheel check-clean-root check-pythons check-arm wheel-tools
 .NOTPARALLEL:
 
@@ -64,6 +65,14 @@ test-cuda: emulator $(call packages,test)
 	ctest --test-dir $(BUILD) --output-on-failure --no-tests=error --tests-regex emulator
 	WHERRY_CUDA_LIBRARY=$(WHERRY_BUILD_DIR)/libwherry_cuda_emulator.so \
 	  $(python) -m pytest tests/cuda $(ARGS)
+
+test-plugin: module $(call system,test plugin) $(call packages,test)
+	cmake --install $(BUILD) --prefix $(WHERRY_BUILD_DIR)/installed >/dev/null
+	cmake -S examples/opencl -B $(BUILD)/opencl -G Ninja --log-level=WARNING \
+	  -DCMAKE_PREFIX_PATH=$(WHERRY_BUILD_DIR)/installed -DCMAKE_CXX_COMPILER_LAUNCHER=$(ccache)
+	cmake --build $(BUILD)/opencl
+	WHERRY_PLUGINS=$(WHERRY_BUILD_DIR)/opencl/libwherry_opencl.so \
+	  $(python) -m pytest tests/plugin $(ARGS)
 
 gpu-check: $(call system,build test) $(call packages,build) $(call packages,test)
 	@nvidia-smi --list-gpus || { echo "There is no NVIDIA GPU with a driver here." >&2; exit 1; }

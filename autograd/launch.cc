@@ -5,6 +5,7 @@
 
 #include "absl/container/fixed_array.h"
 #include "autograd/complex_launch.h"
+#include "autograd/fallback.h"
 #include "profiler/kernels.h"
 #include "tensor/allocation.h"
 #include "tensor/check.h"
@@ -107,7 +108,6 @@ void launch(const Primitive& primitive, std::span<const Argument> inputs,
   if (written == 0) return;
 
   const WherryKernel kernel = primitive.kernel(device.type());
-  check<NotImplementedError>(kernel != nullptr, device, " has no kernel for ", primitive.name());
   char cause[kWherryMessageSize];
   cause[0] = '\0';
   const WherryCall call = {
@@ -124,9 +124,14 @@ void launch(const Primitive& primitive, std::span<const Argument> inputs,
   const bool is_long = device.is_cpu() && read + written >= kLongKernelElements &&
                        long_kernel_hooks.enter != nullptr;
   const auto run = [&] {
+    if (kernel == nullptr) [[unlikely]] {
+      return fall_back(primitive, device, inputs, outputs, attributes, /*refusal=*/nullptr);
+    }
     const WherryStatus status =
         is_long ? run_unlocked(kernel, call, inputs, outputs, described.data()) : kernel(&call);
-    if (status != kWherryOk) throw_status(status, message({cause}));
+    if (status == kWherryOk) return;
+    if (status != kWherryUnsupported) throw_status(status, message({cause}));
+    fall_back(primitive, device, inputs, outputs, attributes, cause);
   };
   if (is_profiling()) [[unlikely]] {
     return profiler::profile_launch(primitive, call, device, run);

@@ -9,6 +9,7 @@
 #include "tensor/check.h"
 #include "tensor/elements.h"
 #include "tensor/primitive.h"
+#include "tensor/registry.h"
 #include "wherry/creation.h"
 #include "wherry/elementwise.h"
 #include "wherry/threads.h"
@@ -100,9 +101,10 @@ DeviceObject device_named(const py::object& type, std::optional<std::int64_t> in
   const std::string suffix = index ? join({":", *index}) : "";
   if (py::isinstance<py::str>(type) || py::isinstance<DeviceObject>(type)) {
     const std::string text = std::string(py::str(type)) + suffix;
-    for (const std::string kind : {"hpu", "meta", "mps", "mtia", "xla", "xpu"}) {
+    for (const std::string_view kind : detail::kAbsentDeviceTypes) {
       if (text == kind) return {kCPU, text};
-      if (text.starts_with(kind + ":")) return {Device("cuda" + text.substr(kind.size())), text};
+      if (text.starts_with(join({kind, ":"})))
+        return {Device("cuda" + text.substr(kind.size())), text};
     }
   }
   const std::optional<Device> device = as_device(type.ptr());

@@ -68,12 +68,6 @@ void bind_controls(py::module_& core) {
   core.def("cuda_report", [](Device device, const std::string& topic) {
     return backend_report(resolve(device), topic.c_str());
   });
-  core.def("device_name", [](Device device) {
-    const WherryBackend& backend = backend_of(device);
-    const char* name = nullptr;
-    check_status(backend, backend.controls.device_name(resolve(device).index(), &name));
-    return std::string(name);
-  });
   core.def("cuda_configure_device", [](Device device, const std::string& name, int64_t value) {
     const WherryBackend& backend = backend_of(device);
     check_status(backend, backend.controls.configure(resolve(device).index(), name.c_str(), value));

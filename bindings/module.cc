@@ -7,6 +7,7 @@
 #include "bindings/distributed.h"
 #include "bindings/inference.h"
 #include "bindings/op_families.h"
+#include "bindings/plugins.h"
 #include "bindings/programs.h"
 #include "bindings/training_programs.h"
 #include "bindings/values.h"
@@ -56,6 +57,7 @@ PYBIND11_MODULE(_core, module) {
   bind_files(module.ptr());
   bind_shard_reader(module.ptr());
   bind_cuda(module.ptr());
+  bind_plugins(module.ptr());
   bind_distributed(module.ptr());
   bind_data_parallel(module.ptr());
   bind_dlpack(module.ptr());

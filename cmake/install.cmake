@@ -43,6 +43,16 @@ endforeach()
 
 install(DIRECTORY include/wherry ${PROJECT_BINARY_DIR}/include/wherry
   DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+
+# What a device plug-in is built with: the C interface, and the kernels' contracts to read.
+add_library(wherry_backend INTERFACE)
+set_target_properties(wherry_backend PROPERTIES EXPORT_NAME backend)
+install(TARGETS wherry_backend EXPORT wherry INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+set(contracts ${CMAKE_INSTALL_DATADIR}/wherry/contracts)
+install(FILES tensor/primitives.h DESTINATION ${contracts}/tensor)
+install(DIRECTORY tensor/primitives DESTINATION ${contracts}/tensor)
+install(DIRECTORY formulas DESTINATION ${contracts} FILES_MATCHING PATTERN *.h)
+
 install(EXPORT wherry NAMESPACE wherry:: FILE wherryConfig.cmake DESTINATION ${package_folder})
 write_basic_package_version_file(wherryConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES ${PROJECT_BINARY_DIR}/wherryConfigVersion.cmake DESTINATION ${package_folder})

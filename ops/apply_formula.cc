@@ -166,7 +166,10 @@ Saves reads_of(const Elementwise& op, Operands operands) {
 struct Derivative {
   void operator()(Backward& pass) const {
     if (complex_form != nullptr) return give_complex(pass);
-    if (op->backward && !Backward::is_recorded()) return pass.give(0, fused(pass));
+    if (op->backward && !Backward::is_recorded() &&
+        has_kernel(*op->backward, pass.grad().device())) {
+      return pass.give(0, fused(pass));
+    }
     for (int input = 0; input < op->arity; ++input) {
       if (!pass.needs(input)) continue;
       const Elementwise::Derivative derivative = op->derivatives[input];

@@ -4,6 +4,7 @@
 
 #include "ops/op.h"
 #include "tensor/complex_parts.h"
+#include "tensor/devices.h"
 #include "wherry/indexing.h"
 
 namespace wherry {
@@ -122,7 +123,10 @@ Tensor view_as_dtype(const Tensor& input, Dtype dtype) {
     }
     checked_numel(layout.shape);
     const auto address = reinterpret_cast<std::uintptr_t>(input.impl().storage->buffer());
-    require(address % element_size(to_real(dtype)) == 0, "the memory is not aligned for them");
+    const bool is_handle =
+        !input.device().is_cpu() && backend_of(input.device()).memory.buffers_are_addresses == 0;
+    require(is_handle || address % element_size(to_real(dtype)) == 0,
+            "the memory is not aligned for them");
   }
   return alias_as(input, layout, dtype);
 }

@@ -90,9 +90,10 @@ Tensor to(const Tensor& input, Device device, bool non_blocking) {
   WHERRY_NAMED_OP("to.non_blocking", to, input, device, non_blocking);
   device = resolve(device);
   if (input.device() == device) return input;
-  const Tensor result = non_blocking && device.is_cpu()
-                            ? allocate_pinned(layout_like(input), input.dtype())
-                            : allocate_like(input, input.dtype(), device);
+  const Tensor result =
+      non_blocking && device.is_cpu() && input.device().type() == DeviceType::kCuda
+          ? allocate_pinned(layout_like(input), input.dtype())
+          : allocate_like(input, input.dtype(), device);
   transfer(result, input, non_blocking);
   return recorded_as_copy(result, input);
 }

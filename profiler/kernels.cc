@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
 #include "profiler/device_timer.h"
 #include "profiler/trace.h"
 #include "tensor/devices.h"
@@ -10,6 +11,7 @@ namespace wherry::detail::profiler {
 namespace {
 
 thread_local bool is_untimed = false;
+thread_local bool is_launching = false;
 
 }  // namespace
 
@@ -34,6 +36,9 @@ void time_on(Device device, std::string_view name, absl::FunctionRef<void()> wor
 
 void profile_launch(const Primitive& primitive, const WherryCall& call, Device device,
                     absl::FunctionRef<void()> work) {
+  // A launch within a launch is its fallback to the CPU, and is counted already.
+  if (std::exchange(is_launching, true)) return work();
+  const absl::Cleanup done = [] { is_launching = false; };
   if (const double flops = flops_of(primitive, call); flops > 0) add_flops(flops);
   time_on(device, primitive.name(), work);
 }

@@ -13,7 +13,7 @@ namespace {
 
 /// Bytes from `begin` up to `end`. Only on the host can two buffers be compared.
 struct Range {
-  int device;
+  std::pair<DeviceType, int> device;
   std::uintptr_t buffer;
   std::uintptr_t begin;
   std::uintptr_t end;
@@ -38,8 +38,11 @@ Range range_of(const Graph& graph, ValueId value, bool is_whole_storage) {
   const int64_t width = element_size(tensor.dtype);
   const int64_t first = is_whole_storage ? 0 : tensor.layout.offset;
   const int64_t count = is_whole_storage ? tensor.storage->bytes() / width : extent(tensor.layout);
-  return {tensor.device.index(), buffer - base, base + first * width,
-          base + (first + count) * width, value};
+  return {{tensor.device.type(), tensor.device.index()},
+          buffer - base,
+          base + first * width,
+          base + (first + count) * width,
+          value};
 }
 
 /// Each group is sorted by where its ranges begin.

@@ -177,7 +177,7 @@ class Decoder {
     ValueInfo value = {.role = decode_name<Role>(tree["role"], kRoles, "role"),
                        .name = text_of(tree, "name"),
                        .dtype = tree["dtype"].to_dtype(),
-                       .device = device_.value_or(tree["device"].to_device()),
+                       .device = device_for(tree["device"]),
                        .shape = tree["shape"].to_shape(),
                        .freedom = decode_name<Freedom>(tree["freedom"], kFreedoms, "freedom"),
                        .requires_grad = flag_of(tree, "requires_grad"),
@@ -235,11 +235,14 @@ class Decoder {
     return node;
   }
 
+  /// A stored name is not parsed if it is overridden, since its plug-in may be absent.
+  Device device_for(const Tree& stored) const { return device_ ? *device_ : stored.to_device(); }
+
   void decode_autocast(const Tree& tree, Node& node) const {
     for (const auto& [device, name] : tree.to_dict()) {
       const Dtype dtype = name.to_dtype();
       check(dtype == kFloat16 || dtype == kBFloat16, "autocast cannot be to ", dtype);
-      const DeviceType type = device_.value_or(device.to_device()).type();
+      const DeviceType type = device_for(device).type();
       node.autocast.devices[static_cast<int>(type)] = {true, dtype};
     }
   }

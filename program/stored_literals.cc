@@ -96,7 +96,7 @@ TensorOptions decode_options(const Tree& tree, std::optional<Device> device) {
 
 Value decode_labelled(const std::string& label, const Tree& content, std::optional<Device> device) {
   if (label == "dtype") return content.to_dtype();
-  if (label == "device") return device.value_or(content.to_device());
+  if (label == "device") return device ? *device : content.to_device();
   if (label == "memory_format") return decode_format(content);
   if (label == "options") return decode_options(content, device);
   if (label == "complex") return BoxedComplex{content[0].to_real(), content[1].to_real()};

@@ -1,6 +1,5 @@
 #include "tensor/devices.h"
 
-#include <dlfcn.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -9,8 +8,10 @@
 #include <mutex>
 
 #include "absl/strings/str_split.h"
+#include "tensor/backend_library.h"
 #include "tensor/check.h"
 #include "tensor/primitive.h"
+#include "tensor/registry.h"
 
 namespace wherry::detail {
 namespace {
@@ -29,25 +30,6 @@ Library& library_of(DeviceType type) {
 }
 
 DeviceHooks hooks;
-
-std::string folder_of(const std::string& path) {
-  const std::size_t slash = path.rfind('/');
-  return slash == std::string::npos ? "." : path.substr(0, slash);
-}
-
-/// The folder of libwherry.so.
-std::string own_folder() {
-  Dl_info found = {};
-  return dladdr(&hooks, &found) != 0 ? folder_of(found.dli_fname) : ".";
-}
-
-/// Where packages lie. A C++ program that uses the wheel's library finds them beside the wheel.
-std::string search_path() {
-  const std::string folder = own_folder();
-  const std::size_t package = (folder + "/").rfind("/wherry/");
-  const std::string beside = package == std::string::npos ? "" : folder.substr(0, package);
-  return hooks.search_path == nullptr ? beside : beside + ":" + hooks.search_path();
-}
 
 /// Empty if it is not installed.
 std::string find_cuda_library(const std::string& packages) {
@@ -69,27 +51,26 @@ std::string load_cuda(const std::string& packages, const std::map<std::string, i
   const std::string remedy = "Install it with: pip install 'wherry[cuda]'";
   const std::string path = find_cuda_library(packages);
   if (path.empty()) return "there is no back end for CUDA. " + remedy;
-  // Never closed: tensors may outlive any moment at which that could be done.
-  void* const library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
-  void* const entry = library != nullptr ? dlsym(library, "wherry_open_backend") : nullptr;
-  if (entry == nullptr) {
-    return join({"there is no back end for CUDA that can be loaded (", dlerror(), "). ", remedy});
-  }
-  char cause[kWherryMessageSize] = {};
-  const WherryBackend* const backend = reinterpret_cast<decltype(&wherry_open_backend)>(entry)(
-      kWherryBackendVersion, packages.c_str(), cause);
-  if (backend == nullptr) return cause;
-  for (const auto& [name, value] : settings) {
-    if (backend->controls.configure(-1, name.c_str(), value) != kWherryOk) {
-      return backend->last_error();
+  EntryPoint entry = nullptr;
+  try {
+    entry = entry_point_of(path);
+    const WherryBackend backend = open_backend(entry, packages);
+    for (const auto& [name, value] : settings) {
+      if (backend.controls.configure(-1, name.c_str(), value) != kWherryOk) {
+        return backend.last_error();
+      }
     }
+    register_backend(backend);
+    return "";
+  } catch (const Error& error) {
+    if (entry != nullptr) return error.what();
+    return join({"there is no back end for CUDA at ", path, " (", error.what(), "). ", remedy});
   }
-  wherry_register_backend(backend);
-  return "";
 }
 
 const char* cause_of_failure(const WherryBackend& backend) {
-  return backend.last_error != nullptr ? backend.last_error() : "the device reported a failure";
+  const char* const cause = backend.last_error != nullptr ? backend.last_error() : nullptr;
+  return cause != nullptr ? cause : "the device reported a failure";
 }
 
 }  // namespace
@@ -97,7 +78,7 @@ const char* cause_of_failure(const WherryBackend& backend) {
 const WherryBackend* find_backend(DeviceType type) {
   if (const WherryBackend* const backend = registered_backend(type)) return backend;
   Library& library = library_of(type);
-  if (!library.was_tried) {
+  if (type == DeviceType::kCuda && !library.was_tried) {
     // Before the mutex, since the hook takes the interpreter's lock.
     const std::string packages = search_path();
     const std::scoped_lock lock(library.mutex);

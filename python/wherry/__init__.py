@@ -58,6 +58,7 @@ _LAZY_MODULES = (
     "onnx",
     "optim",
     "overrides",
+    "plugins",
     "profiler",
     "random",
     "return_types",
@@ -122,6 +123,7 @@ if _typing.TYPE_CHECKING:
     from wherry import onnx as onnx
     from wherry import optim as optim
     from wherry import overrides as overrides
+    from wherry import plugins as plugins
     from wherry import profiler as profiler
     from wherry import random as random
     from wherry import return_types as return_types

@@ -8,7 +8,7 @@ from wherry import _core
 from wherry._core import Tensor
 
 _DLPACK_CPU = (1, 0)
-_DLPACK_CUDA, _DLPACK_CUDA_MANAGED = 2, 13
+_DLPACK_CUDA, _DLPACK_EXTENSION, _DLPACK_CUDA_MANAGED = 2, 12, 13
 _NO_STREAM, _DEFAULT_STREAM = -1, 1
 _PICKLE_VERSION = 1
 
@@ -149,7 +149,9 @@ def to_dlpack(tensor: Tensor) -> object:
 
 def dlpack_device(self: Tensor) -> tuple[int, int]:
     """DLPack's numbers for the device."""
-    return _DLPACK_CPU if self.is_cpu else (_DLPACK_CUDA, self.get_device())
+    if self.is_cpu:
+        return _DLPACK_CPU
+    return _DLPACK_CUDA if self.is_cuda else _DLPACK_EXTENSION, self.get_device()
 
 
 def _hand_over(tensor: Tensor, stream: int) -> None:
@@ -176,6 +178,8 @@ def dlpack(
                 f"__dlpack__: a tensor on {self.device} cannot be lent to the device {dl_device}"
             )
         lent = self.cpu()
+    elif not (self.is_cpu or self.is_cuda):
+        raise BufferError(f"__dlpack__: a tensor on {self.device} cannot be lent. Use cpu().")
     elif copy:
         lent = self.clone()
     if lent.is_cpu and stream not in (None, _NO_STREAM):

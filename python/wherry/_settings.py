@@ -79,4 +79,7 @@ def get_device_module(device: _core.device | str | None = None) -> ModuleType:
     """`wherry.cuda` or `wherry.cpu`, for a device or else for the best one of the machine."""
     if device is None:
         device = "cuda" if _core.cuda_device_count() else "cpu"
-    return importlib.import_module(f"wherry.{_core.device(device).type}")
+    kind = _core.device(device).type
+    if any(kind == each.type for each in _core.plugin_devices()):
+        raise RuntimeError(f"get_device_module: {kind} has no module. Use wherry.plugins.")
+    return importlib.import_module(f"wherry.{kind}")

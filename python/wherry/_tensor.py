@@ -81,7 +81,7 @@ class Methods:
     # NumPy's operators defer to ours, so `array * tensor` is a tensor.
     __array_priority__ = 1000
 
-    # Every tensor is dense, and on a CPU or a CUDA device.
+    # Every tensor is dense, and on none of PyTorch's other devices.
     layout = _layout.strided
     is_meta = is_mkldnn = is_mps = is_nested = is_quantized = is_sparse = is_xla = is_xpu = False
     is_sparse_csr = False

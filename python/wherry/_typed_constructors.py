@@ -34,8 +34,8 @@ class _TensorType(type):
         return construct(args if size is None else (*args, Size(size)), cls.dtype)
 
     def __instancecheck__(cls, instance: object) -> bool:
-        kind = (instance.dtype, instance.is_cuda) if isinstance(instance, Tensor) else None
-        return kind == (cls.dtype, cls.is_cuda)
+        kind = (instance.dtype, instance.device.type) if isinstance(instance, Tensor) else None
+        return kind == (cls.dtype, "cuda" if cls.is_cuda else "cpu")
 
 
 def _define(name: str, dtype: _core.dtype) -> Any:
@@ -86,6 +86,10 @@ def type_method(self: Tensor, dtype: Any = None, non_blocking: bool = False) -> 
             return _core.to(_core.to(self, "cpu"), kind.dtype)
         if name in (f"wherry.cuda.{kind.__name__}", f"torch.cuda.{kind.__name__}"):
             return _core.to(self if self.is_cuda else self.cuda(), kind.dtype)
+        for device in _core.plugin_devices():
+            if name == f"wherry.{device.type}.{kind.__name__}":
+                is_there = self.device.type == device.type
+                return _core.to(self if is_there else _core.to(self, device.type), kind.dtype)
     if not isinstance(dtype, _core.dtype):
         raise ValueError(f"type: {dtype!r} is neither a dtype nor a type of tensor")
     return _core.to(self, dtype)

@@ -7,6 +7,13 @@ import wherry
 from op_table.runner import Runner
 
 
+@pytest.fixture(autouse=True)
+def _without_fallback():
+    """The GPU has a kernel or a composite for everything."""
+    with wherry.plugins.fallback("error"):
+        yield
+
+
 @pytest.fixture(scope="session")
 def on_gpu():
     """Runs rows of the op table on the first GPU."""

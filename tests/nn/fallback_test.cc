@@ -35,8 +35,9 @@ TEST(Fallback, MatchesTheFusedKernels) {
                               "matmul",  "arange",       "take",  "put",
                               "dropout", "logical_not",  "lt",    "gt"};
   ASSERT_EQ(plain_device::install(plain_kernels), kWherryOk);
+  plugins::set_fallback(plugins::Fallback::kError);
   const std::vector<Tensor> fused = step_on(kCPU);
-  const std::vector<Tensor> composite = step_on(kCUDA);
+  const std::vector<Tensor> composite = step_on("plain");
   for (std::size_t at = 0; at < fused.size(); ++at) {
     EXPECT_FALSE(composite[at].device().is_cpu());
     EXPECT_TRUE(allclose(composite[at].to(kCPU), fused[at], 1e-10, 1e-14)) << at;

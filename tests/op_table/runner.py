@@ -46,6 +46,14 @@ def dtype_name(tensor):
     return str(tensor.dtype).rpartition(".")[2]
 
 
+def start_of(tensor):
+    """Where it begins. A plug-in's buffers are handles, which an offset could turn into another."""
+    if tensor.is_cpu or tensor.is_cuda:
+        return tensor.data_ptr()
+    offset = tensor.storage_offset() * tensor.element_size()
+    return tensor.data_ptr() - offset, offset
+
+
 def flattened(result):
     if isinstance(result, (list, tuple)):
         return [leaf for item in result for leaf in flattened(item)]
@@ -65,7 +73,7 @@ class Runner:
 
     def wait(self):
         """A GPU raises what its kernels have found only when it is waited for."""
-        if self.device != "cpu":
+        if self.device.startswith("cuda"):
             self.library.cuda.synchronize()
 
     def run(self, row, case, arrays=None, *, grad=True, create_graph=False, dense=False):
@@ -86,7 +94,7 @@ class Runner:
             self.wait()
         except REFUSALS as error:
             outcome.error, outputs = error, []
-        starts = {tensor.data_ptr() for tensor in tensors}
+        starts = {start_of(tensor) for tensor in tensors}
         outcome.outputs = [self.observe(output, starts) for output in outputs]
         if leaves and outcome.error is None:
             try:
@@ -158,5 +166,5 @@ class Runner:
             dtype_name(value),
             tuple(stride for stride, size in strides if size > 1 and values.size),
             value.requires_grad,
-            values.size > 0 and value.data_ptr() in starts,
+            values.size > 0 and start_of(value) in starts,
         )

@@ -62,7 +62,7 @@ def test_kernels_are_reached_through_the_back_end_interface_alone(folder):
 
 def test_public_headers_include_only_each_other_and_the_standard_library():
     def is_allowed(header):
-        is_standard = re.fullmatch(r"[a-z_]+", header)
+        is_standard = re.fullmatch(r"[a-z_]+|stdint\.h", header)
         is_for_nvcc = re.fullmatch(r"cuda_\w+\.h", header)
         return is_standard or is_for_nvcc or (ROOT / "include" / header).is_file()
 

@@ -41,7 +41,7 @@ constexpr WherryMemory kMemory = {
           return kWherryOk;
         }};
 
-/// Makes it two devices called "cuda".
+/// Makes it two devices called "plain".
 inline WherryStatus install(std::initializer_list<const char*> kernel_names,
                             std::int32_t version = kWherryBackendVersion) {
   std::vector<WherryNamedKernel> kernels;
@@ -51,7 +51,7 @@ inline WherryStatus install(std::initializer_list<const char*> kernel_names,
   const WherryBackend backend = {.version = version,
                                  .size = sizeof(WherryBackend),
                                  .device_count = 2,
-                                 .device_type = "cuda",
+                                 .device_type = "plain",
                                  .memory = kMemory,
                                  .kernels = kernels.data(),
                                  .kernel_count = static_cast<std::int32_t>(kernels.size())};

@@ -59,8 +59,8 @@ def is_autocast_cache_enabled() -> bool:
 def clear_autocast_cache() -> None:
     """Drop the converted weights."""
     before = _core.autocast_state()
-    _change("cpu", enabled=False)
-    _change("cuda", enabled=False)
+    for device_type in ("cpu", "cuda", *(device.type for device in _core.plugin_devices())):
+        _change(device_type, enabled=False)
     _core.set_autocast_state(before)
 
 

@@ -16,7 +16,7 @@ _Decorated = TypeVar("_Decorated", bound=Callable[..., Any])
 
 def is_autocast_available(device_type: str) -> bool:
     """Whether autocast knows this kind of device."""
-    return device_type in ("cpu", "cuda")
+    return device_type in ("cpu", "cuda", *(device.type for device in _core.plugin_devices()))
 
 
 class autocast:
@@ -24,7 +24,7 @@ class autocast:
 
     Ops that need range, such as losses, run in float32. float64 tensors and ops that write in place
     are left alone, and backward uses the dtypes that forward did. It holds for one thread and one
-    kind of device. The default dtype is bfloat16 on the CPU and float16 on CUDA.
+    kind of device. The default dtype is bfloat16 on the CPU and float16 elsewhere.
     """
 
     def __init__(

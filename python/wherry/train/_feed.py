@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import contextlib
 import itertools
 import sys
 from collections.abc import Callable, Iterator, Mapping
@@ -63,22 +64,24 @@ class Uploader:
 
     def __call__(self, batch: Any) -> Any:
         if self._stream is None:
-            return batch
+            return batch if self._device.type == "cpu" else self._moved(batch, None)
         consumer = wherry.cuda.current_stream(self._device)
         with self._stream:
             batch = self._moved(batch, consumer)
         consumer.wait_stream(self._stream)
         return batch
 
-    def _moved(self, value: Any, consumer: wherry.cuda.Stream) -> Any:
+    def _moved(self, value: Any, consumer: wherry.cuda.Stream | None) -> Any:
         if isinstance(value, Tensor):
             if value.device.type != "cpu":
                 return value
+            if consumer is None:
+                return value.to(self._device)
             value = value.pin_memory().to(self._device, non_blocking=True)
             value.record_stream(consumer)
             return value
         if isinstance(value, wherry.nn.utils.rnn.PackedSequence):  # Its sizes stay on the host.
-            with consumer:
+            with consumer or contextlib.nullcontext():
                 return value.to(self._device)
         moved = map_members(lambda member: self._moved(member, consumer), value)
         return tuple(moved) if type(value) is tuple else moved

@@ -254,7 +254,7 @@ def _gpu_of_inputs(device_ids: Sequence[_Gpu] | None, parameters: _Named) -> lis
     if not device_ids:
         return None
     devices = sorted({str(each.device) for _, each in parameters})
-    if len(device_ids) > 1 or len(devices) > 1 or devices == ["cpu"]:
+    if len(device_ids) > 1 or len(devices) > 1 or any(not x.startswith("cuda:") for x in devices):
         raise ValueError(
             f"DistributedDataParallel: device_ids is {list(device_ids)} and the parameters are on "
             f"{' and '.join(devices)}. It must be None, or name the one GPU that they are all on."
