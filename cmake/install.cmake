@@ -33,6 +33,20 @@ endif()
 install(RUNTIME_DEPENDENCY_SET copied DESTINATION ${CMAKE_INSTALL_LIBDIR}/wherry
   PRE_EXCLUDE_REGEXES "^ld-" "^libc\\." "^lib(m|dl|rt|pthread|gcc_s|stdc\\+\\+|c\\+\\+.*|.+san)\\.so")
 
+# The copies find each other through the RPATH of whatever loads them, but auditwheel does not see
+# that, and would add a second set.
+find_program(WHERRY_PATCHELF patchelf)
+if(SKBUILD AND WHERRY_PATCHELF)
+  install(CODE "set(patchelf \"${WHERRY_PATCHELF}\")")
+  install(CODE [[
+    file(GLOB copies "$ENV{DESTDIR}${CMAKE_INSTALL_PREFIX}/lib/wherry/*.so*")
+    foreach(copy IN LISTS copies)
+      execute_process(COMMAND ${patchelf} --force-rpath --set-rpath $ORIGIN ${copy}
+        COMMAND_ERROR_IS_FATAL ANY)
+    endforeach()
+  ]])
+endif()
+
 # For a system that lacks them. They are off the search path, so that they hide no newer ones.
 foreach(library IN LISTS wherry_inflaters)
   cmake_path(GET library FILENAME name)
