@@ -3,10 +3,12 @@
 #include <array>
 #include <bit>
 #include <cmath>
+#include <compare>
 #include <limits>
 #include <numeric>
 #include <utility>
 
+#include "absl/functional/function_ref.h"
 #include "cpu/kernel.h"
 #include "cpu/pool.h"
 #include "cpu/scratch.h"
@@ -17,6 +19,8 @@ namespace {
 /// The compiler vectorises only a loop of known length.
 constexpr int64_t kBlock = 16;
 constexpr int64_t kGrain = 1 << 10;
+/// Among so few, counting the smaller ones is fastest. It takes no branch that could mispredict.
+constexpr int64_t kFew = 32;
 
 /// Lets a search pass over a block with a few vector instructions and one branch.
 template <class Predicate>
@@ -51,13 +55,11 @@ class RowSorter {
   using Item = std::conditional_t<sizeof(Key) == 4, std::uint64_t, unsigned __int128>;
 
   RowSorter(int64_t size, int64_t kept)
-      : size_(size), kept_(kept), keys_(size), items_(selects() ? capacity() : 2 * size) {}
-
-  /// Where the caller puts the keys of the next row.
-  Key* keys() const { return keys_.data(); }
+      : size_(size), kept_(kept), items_(selects() ? capacity() : 2 * size) {}
 
   /// Writes the positions of the smallest keys, in order.
-  void sort(int64_t* positions) {
+  void sort(const Key* keys, int64_t* positions) {
+    keys_ = keys;
     Item* const items = items_.data();
     if (selects()) {
       select();
@@ -74,7 +76,7 @@ class RowSorter {
   using Counts = std::array<std::array<Key, 256>, sizeof(Key)>;
 
   int64_t capacity() const { return 2 * kept_; }
-  bool selects() const { return capacity() < size_; }
+  bool selects() const { return capacity() < size_ && size_ > kBlock; }
   Item item(int64_t i) const { return Item{keys_[i]} << kKeyBits | static_cast<Key>(i); }
 
   /// Puts the smallest items first. Only a key below the largest of the best so far is looked at
@@ -88,7 +90,7 @@ class RowSorter {
     for (int64_t i = 0; i < capacity(); ++i) items[i] = item(i);
     Key bound = keep_best(capacity());
     int64_t count = kept_;
-    const Key* const keys = keys_.data();
+    const Key* const keys = keys_;
     for (int64_t first = capacity(), size = size_; first < size; first += kBlock) {
       if (first + kBlock <= size &&
           !any_in_block([&](int64_t i) { return keys[first + i] < bound; }))
@@ -105,7 +107,7 @@ class RowSorter {
   /// Returns where the sorted items are: in place, or in as many spare ones after them.
   Item* sort(Item* items, int64_t count) const {
     Item* spare = items + count;
-    if (count <= 2 * kBlock) {  // Counting the smaller items takes no branch that could mispredict.
+    if (count <= kFew) {
       for (int64_t i = 0; i < count; ++i) {
         int64_t rank = 0;
         for (int64_t j = 0; j < count; ++j) rank += items[j] < items[i];
@@ -166,7 +168,7 @@ class RowSorter {
 
   int64_t size_;
   int64_t kept_;
-  Scratch<Key> keys_;
+  const Key* keys_ = nullptr;
   Scratch<Item> items_;
 };
 
@@ -179,13 +181,23 @@ void fill_keys(const T* __restrict from, Key* __restrict keys, int64_t count, Ke
   for (; done < count; ++done) keys[done] = key_of<Key>(from[done]) ^ flips;
 }
 
+/// Calls `visit(first row, rows, their keys)` for the rows from `begin` up to `end`, taking short
+/// ones many at a time.
 template <class Key>
-void fill_keys(Operand x, int64_t row, Key* keys, Key flips) {
-  switch_dtype(x.dtype(), [&]<class T>() {
-    if constexpr (sizeof(T) <= sizeof(Key)) {
-      fill_keys(x.data<T>() + row * x.size(1), keys, x.size(1), flips);
-    }
-  });
+void for_each_batch(Operand x, int64_t begin, int64_t end, Key flips,
+                    absl::FunctionRef<void(int64_t, int64_t, Key*)> visit) {
+  const int64_t size = x.size(1);
+  const int64_t batch = std::min(kGrain / size + 1, end - begin);
+  const Scratch<Key> keys(batch * size);
+  for (int64_t first = begin; first < end; first += batch) {
+    const int64_t rows = std::min(batch, end - first);
+    switch_dtype(x.dtype(), [&]<class T>() {
+      if constexpr (sizeof(T) <= sizeof(Key)) {
+        fill_keys(x.data<T>() + first * size, keys.data(), rows * size, flips);
+      }
+    });
+    visit(first, rows, keys.data());
+  }
 }
 
 bool has_narrow_keys(Operand x) { return size_of(x.dtype()) <= 4 && x.size(1) <= UINT32_MAX; }
@@ -198,16 +210,18 @@ void sort_rows(Call call) {
   const Key flips = call.integer(0) != 0 ? ~Key{0} : 0;
   parallel_for(x.size(0), kGrain / size + 1, [&](int64_t begin, int64_t end) {
     RowSorter<Key> sorter(size, kept);
-    for (int64_t row = begin; row < end; ++row) {
-      fill_keys(x, row, sorter.keys(), flips);
-      int64_t* const positions = call.output(1).data<int64_t>() + row * kept;
-      sorter.sort(positions);
-      switch_size(x.dtype(), [&]<class T>() {
-        const T* const from = x.data<T>() + row * size;
-        T* const to = call.output(0).data<T>() + row * kept;
-        for (int64_t i = 0; i < kept; ++i) to[i] = from[positions[i]];
+    for_each_batch<Key>(x, begin, end, flips, [&](int64_t first, int64_t rows, const Key* keys) {
+      int64_t* const positions = call.output(1).data<int64_t>() + first * kept;
+      for (int64_t row = 0; row < rows; ++row)
+        sorter.sort(keys + row * size, positions + row * kept);
+      switch_size(x.dtype(), [&, size, kept]<class T>() {
+        const T* from = x.data<T>() + first * size;
+        T* const to = call.output(0).data<T>() + first * kept;
+        for (int64_t row = 0; row < rows; ++row, from += size) {
+          for (int64_t i = row * kept; i < (row + 1) * kept; ++i) to[i] = from[positions[i]];
+        }
       });
-    }
+    });
   });
 }
 
@@ -239,18 +253,33 @@ int64_t position_of_rank(Key* keys, Key* positions, int64_t count, int64_t rank)
   return static_cast<int64_t>(positions[rank]);
 }
 
+/// The same for a few keys.
+template <class Key>
+int64_t position_of_rank(const Key* keys, int64_t count, int64_t rank) {
+  int64_t position = 0;
+  for (int64_t i = 1; i < count; ++i) {
+    int64_t before = 0;
+    for (int64_t j = 0; j < i; ++j) before += keys[j] <= keys[i];
+    for (int64_t j = i + 1; j < count; ++j) before += keys[j] < keys[i];
+    position |= i & -int64_t{before == rank};
+  }
+  return position;
+}
+
 template <class Key>
 void select_in_rows(Call call) {
   const Operand x = call.input(0);
   const int64_t size = x.size(1);
+  const int64_t* const ranks = call.input(1).data<int64_t>();
+  int64_t* const found = call.output().data<int64_t>();
   parallel_for(x.size(0), 4 * kGrain / size + 1, [&](int64_t begin, int64_t end) {
-    const Scratch<Key> keys(size);
     const Scratch<Key> positions(size);
-    for (int64_t row = begin; row < end; ++row) {
-      fill_keys(x, row, keys.data(), Key{0});
-      call.output().data<int64_t>()[row] =
-          position_of_rank(keys.data(), positions.data(), size, call.input(1).data<int64_t>()[row]);
-    }
+    for_each_batch<Key>(x, begin, end, 0, [=, &positions](int64_t first, int64_t rows, Key* keys) {
+      for (int64_t row = first; row < first + rows; ++row, keys += size) {
+        found[row] = size <= kFew ? position_of_rank(keys, size, ranks[row])
+                                  : position_of_rank(keys, positions.data(), size, ranks[row]);
+      }
+    });
   });
 }
 
@@ -259,7 +288,41 @@ void select_rank(Call call) {
                                  : select_in_rows<std::uint64_t>(call);
 }
 
+/// How the first elements in which two columns differ compare. NaN differs even from itself, and
+/// two of those are unordered.
+template <class T>
+std::partial_ordering compare_columns(Operand x, int64_t first, int64_t second) {
+  const T* const a = x.data<T>() + first * x.stride(1);
+  const T* const b = x.data<T>() + second * x.stride(1);
+  const int64_t step = x.stride(0);
+  for (int64_t row = 0, rows = x.size(0); row < rows; ++row) {
+    if (a[row * step] == b[row * step]) continue;
+    const auto order =
+        key_of<std::uint64_t>(a[row * step]) <=> key_of<std::uint64_t>(b[row * step]);
+    return order == 0 ? std::partial_ordering::unordered : order;
+  }
+  return std::partial_ordering::equivalent;
+}
+
+void rank_columns(Call call) {
+  const Operand x = call.input(0);
+  const auto compare = x.dtype() == kWherryInt64     ? compare_columns<int64_t>
+                       : x.dtype() == kWherryFloat32 ? compare_columns<float>
+                                                     : compare_columns<double>;
+  const int64_t count = x.size(1);
+  const Scratch<int64_t> order(count);
+  std::iota(order.data(), order.data() + count, 0);
+  std::stable_sort(order.data(), order.data() + count,
+                   [&](int64_t a, int64_t b) { return compare(x, a, b) < 0; });
+  int64_t rank = 0;
+  for (int64_t i = 0; i < count; ++i) {
+    rank += i > 0 && compare(x, order[i - 1], order[i]) != 0;
+    call.output().data<int64_t>()[order[i]] = rank;
+  }
+}
+
 constexpr WherryNamedKernel kKernels[] = {{"sort", kernel<sort>},
+                                          {"rank_columns", kernel<rank_columns>},
                                           {"select_rank", kernel<select_rank>}};
 WHERRY_REGISTER_KERNELS(kKernels);
 

@@ -136,7 +136,10 @@ std::vector<Tensor> gradient(const Tensor& input, const std::vector<Tensor>& spa
 Tensor trapezoid(const Tensor& y, const Operand& x, int64_t dim) {
   WHERRY_OP(trapezoid, y, x, dim);
   dim = existing_dim(dim, y.dim()) - y.dim();
-  return to(sum(areas(y, x, dim), dim), result_dtype(y, x));
+  if (x.is_tensor() || y.size(dim) < 2) return to(sum(areas(y, x, dim), dim), result_dtype(y, x));
+  const Tensor heights = as_reals(y);
+  const Tensor ends = select(heights, dim, 0) + select(heights, dim, -1);
+  return to(mul(add(sum(slice(heights, dim, 1, -1), dim), ends, 0.5), x), result_dtype(y, x));
 }
 
 Tensor cumulative_trapezoid(const Tensor& y, const Operand& x, int64_t dim) {

@@ -4,6 +4,7 @@
 
 #include "ops/comparable.h"
 #include "ops/picks.h"
+#include "tensor/primitives/uniqueness.h"
 #include "wherry/calculus.h"
 #include "wherry/indexing.h"
 #include "wherry/rearranging.h"
@@ -51,10 +52,17 @@ Tensor starts_of_runs(const Tensor& rows) {
   return starts;
 }
 
-/// A vector that orders as the columns of a matrix do, when they are compared from the top. Each
-/// round ranks every row at once and merges them in pairs, so many rows cost few launches.
+/// A vector that orders as the columns of a matrix do, when they are compared from the top.
 Tensor keys_of_columns(Tensor rows) {
   const int64_t count = rows.size(1);
+  // A comparison stops at the first difference, and so beats sorting each of many rows.
+  constexpr int64_t kFewRows = 4;
+  if (rows.size(0) > kFewRows && has_kernel(primitives::kRankColumns, rows.device())) {
+    Tensor ranks = allocate(Shape{count}, kInt64, rows.device());
+    launch(primitives::kRankColumns, {comparable(rows)}, {ranks});
+    return ranks;
+  }
+  // Each round ranks every row at once and merges them in pairs, so many rows cost few launches.
   check(rows.size(0) == 1 || count <= INT32_MAX, "there are too many slices: ", count);
   while (rows.size(0) > 1) {
     const auto [sorted, order] = sort(rows);
@@ -73,6 +81,22 @@ Tensor slices_as_columns(const Tensor& input, int64_t dim) {
   return reshape(movedim(alias(input), dim, -1), {folded[0] * folded[2], folded[1]});
 }
 
+/// Which run each element of a vector is in, counted from 0.
+Tensor numbers_of_runs(const Tensor& starts) {
+  if (!has_kernel(primitives::kNumberRuns, starts.device())) return sub_(cumsum(starts, 0), 1);
+  Tensor runs = allocate(starts.shape(), kInt64, starts.device());
+  launch(primitives::kNumberRuns, {dense(starts)}, {runs});
+  return runs;
+}
+
+/// The length of each run, from where each begins and the length of them all.
+Tensor lengths_of_runs(const Tensor& firsts, int64_t total) {
+  const Tensor lengths = empty_like(firsts);
+  copy_(slice(lengths, 0, 0, -1), slice(firsts, 0, 1, std::nullopt));
+  fill_(slice(lengths, 0, -1, std::nullopt), total);
+  return sub_(lengths, firsts);
+}
+
 /// The first of each run of slices, as they lie in `order`, or in place if that is undefined.
 Unique firsts_of_runs(const Tensor& input, std::optional<int64_t> dim, const Tensor& starts,
                       const Tensor& order, bool return_inverse, bool return_counts) {
@@ -80,13 +104,11 @@ Unique firsts_of_runs(const Tensor& input, std::optional<int64_t> dim, const Ten
   const Tensor chosen = order.defined() ? index_select(order, 0, firsts) : firsts;
   Unique result = {index_select(dim ? input : flatten(input), dim.value_or(0), chosen)};
   if (return_inverse) {
-    Tensor runs = sub_(cumsum(starts, 0), 1);
+    Tensor runs = numbers_of_runs(starts);
     if (order.defined()) runs = scatter_(empty_like(runs), 0, order, runs);
     result.inverse = dim ? runs : alias(runs, input.shape());
   }
-  if (return_counts) {
-    result.counts = diff(firsts, 1, 0, {}, full(1, starts.numel(), firsts.options()));
-  }
+  if (return_counts) result.counts = lengths_of_runs(firsts, starts.numel());
   return result;
 }
 

@@ -34,8 +34,7 @@ class Lines {
 
   /// The positions that a stable sort gives the `ranks`, which are as `chosen` takes positions.
   Tensor positions_at(const Tensor& ranks) const {
-    constexpr int64_t kShort = 32;
-    if (length() <= kShort || !has_kernel(primitives::kSelectRank, lines_.device())) {
+    if (!has_kernel(primitives::kSelectRank, lines_.device())) {
       return gather(argsort(lines_), -1, ranks);
     }
     const int64_t count = ranks.numel();
@@ -49,7 +48,7 @@ class Lines {
   ValuesAndIndices chosen(const Tensor& positions, bool keepdim) const {
     Shape shape = input_.shape();
     if (!shape.empty()) shape[dim_] = 1;
-    const Tensor indices = copy_(allocate(positions.shape(), kInt64, input_.device()), positions);
+    const Tensor indices = dense(positions);
     const Tensor values = gather(input_, dim_, alias(indices, shape));
     if (!shape.empty() && !keepdim) shape.erase(dim_);
     return {view(values, shape), alias(indices, shape)};
@@ -61,16 +60,12 @@ class Lines {
   Tensor lines_;
 };
 
-/// How many of each line are not NaN.
-Tensor count_of_numbers(const Tensor& lines) {
-  return lines.size(-1) - sum(isnan(lines), -1, true);
-}
-
 ValuesAndIndices middle(const Tensor& input, int64_t dim, bool keepdim, Nans nans) {
   const Lines lines(input, dim);
-  const Tensor count = count_of_numbers(lines.values());
-  Tensor rank = div(count - 1, 2, "trunc");
-  if (nans == Nans::kWin) rank = where(count < lines.length(), count, rank);
+  const int64_t length = lines.length();
+  const Tensor gaps = sum(isnan(lines.values()), -1, true);
+  const Tensor rank = nans == Nans::kWin ? where(gaps > 0, length - gaps, (length - 1) / 2)
+                                         : div(length - 1 - gaps, 2, "trunc");
   return lines.chosen(lines.positions_at(rank), keepdim);
 }
 
@@ -123,7 +118,7 @@ Tensor quantiles(const Tensor& input, const Operand& q, std::optional<int64_t> d
   const Tensor sorted = sort(is_whole ? flatten(values) : movedim(values, along, -1)).values;
   const int64_t length = sorted.size(-1);
   const Tensor fractions = fractions_of(q, input, length);
-  const Tensor count = count_of_numbers(sorted);
+  const Tensor count = length - sum(isnan(sorted), -1, true);
   Tensor ranks = clamp_min(count - 1, 0) * flatten(fractions);
   if (nans == Nans::kWin) ranks = where(count < length, length - 1, ranks);
 
@@ -148,7 +143,8 @@ ValuesAndIndices kthvalue(const Tensor& input, int64_t k, int64_t dim, bool keep
   check(k >= 1 && k <= lines.length(), "k is ", k, ", but must be from 1 to ", lines.length());
   // The first few are found fastest by keeping the best so far.
   if (k <= lines.length() / 64) {
-    return lines.chosen(narrow(topk(lines.values(), k, -1, false).indices, -1, k - 1, 1), keepdim);
+    return lines.chosen(clone(narrow(topk(lines.values(), k, -1, false).indices, -1, k - 1, 1)),
+                        keepdim);
   }
   const Tensor ranks =
       full(narrow(lines.values(), -1, 0, 1).shape(), k - 1, {kInt64, input.device()});

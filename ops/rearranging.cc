@@ -27,19 +27,18 @@ Layout channels_last_layout(const Shape& shape) {
   return dense_layout(shape, shape.size() == 4 ? Shape{4, 1, 3, 2} : Shape{5, 1, 4, 3, 2});
 }
 
-/// Where column minus row is at most `diagonal`, for the last two dimensions.
-Tensor lower_mask(const Tensor& input, int64_t diagonal) {
+enum class Side : std::uint8_t { kBelow, kAbove };
+
+/// Where the last two dimensions are strictly on one side of a diagonal.
+Tensor mask_beyond(const Tensor& input, int64_t diagonal, Side side) {
   check(input.dim() >= 2, "the tensor needs two dimensions, but its shape is ", input.shape());
   // Each row is the one above, moved by a column.
   const int64_t rows = input.size(-2);
-  const Tensor line = arange(-rows, input.size(-1), 1, {.device = input.device()}) <= diagonal;
+  const Tensor offsets = arange(-rows, input.size(-1), 1, {.device = input.device()});
+  const Tensor line = side == Side::kBelow ? offsets < diagonal : offsets > diagonal;
   Tensor mask = allocate(Shape{rows, input.size(-1)}, kBool, input.device());
   launch(primitives::kCopy, {alias(line, Layout{mask.shape(), {-1, 1}, rows})}, {mask});
   return mask;
-}
-
-Tensor strictly_lower_mask(const Tensor& input, int64_t diagonal) {
-  return lower_mask(input, std::max(diagonal, INT64_MIN + 1) - 1);
 }
 
 }  // namespace
@@ -138,22 +137,22 @@ Tensor repeat(const Tensor& input, const Shape& repeats) {
 
 Tensor tril(const Tensor& input, int64_t diagonal) {
   WHERRY_OP(tril, input, diagonal);
-  return masked_fill(input, ~lower_mask(input, diagonal), 0);
+  return masked_fill(contiguous(input), mask_beyond(input, diagonal, Side::kAbove), 0);
 }
 
 Tensor tril_(const Tensor& input, int64_t diagonal) {
   WHERRY_OP(tril_, input, diagonal);
-  return masked_fill_(input, ~lower_mask(input, diagonal), 0);
+  return masked_fill_(input, mask_beyond(input, diagonal, Side::kAbove), 0);
 }
 
 Tensor triu(const Tensor& input, int64_t diagonal) {
   WHERRY_OP(triu, input, diagonal);
-  return masked_fill(input, strictly_lower_mask(input, diagonal), 0);
+  return masked_fill(contiguous(input), mask_beyond(input, diagonal, Side::kBelow), 0);
 }
 
 Tensor triu_(const Tensor& input, int64_t diagonal) {
   WHERRY_OP(triu_, input, diagonal);
-  return masked_fill_(input, strictly_lower_mask(input, diagonal), 0);
+  return masked_fill_(input, mask_beyond(input, diagonal, Side::kBelow), 0);
 }
 
 Tensor Tensor::flip(const Dims& dims) const { return wherry::flip(*this, dims); }

@@ -3,8 +3,10 @@
 #include <cmath>
 
 #include "ops/op.h"
+#include "ops/sum_of_numbers.h"
 #include "ops/sum_of_squares.h"
 #include "ops/widened.h"
+#include "tensor/primitives/statistics.h"
 #include "tensor/primitives/sum_of_squares.h"
 #include "wherry/complex.h"
 #include "wherry/rearranging.h"
@@ -137,6 +139,16 @@ Tensor detail::sum_of_squares(const Tensor& values, const Dims& dim, bool keepdi
   return result;
 }
 
+Tensor detail::sum_of_numbers(const Tensor& values, const Dims& dim, bool keepdim) {
+  const Reduction reduction(values, dim, keepdim);
+  Tensor result = reduction.run(primitives::kSumOfNumbers, values, values.dtype());
+  if (!records({values})) return result;
+  record({result}, {values}, {isnan(values)}, [shape = reduction.kept_shape](Backward& pass) {
+    pass.give(0, where(pass.saved(0), 0, reshape(pass.grad(), shape)));
+  });
+  return result;
+}
+
 Tensor sum(const Tensor& input, const Dims& dim, bool keepdim, std::optional<Dtype> dtype) {
   WHERRY_OP(sum, input, dim, keepdim, dtype);
   const Reduction reduction(input, dim, keepdim);
@@ -210,7 +222,7 @@ Tensor var(const Tensor& input, const Dims& dim, double correction, bool keepdim
   }
   const Tensor values = widened(input);
   const auto count = static_cast<double>(Reduction(input, dim, keepdim).count);
-  const Tensor squares = sum(square(values - mean(values, dim, true)), dim, keepdim);
+  const Tensor squares = sum_of_squares(values - mean(values, dim, true), dim, keepdim);
   return to(squares / std::max(count - correction, 0.0), input.dtype());
 }
 

@@ -32,8 +32,10 @@ ValuesAndIndices ordered(const Tensor& input, int64_t dim, int64_t count, bool d
   if (!shape.empty()) shape.back() = count;
   ValuesAndIndices result = allocate_pair(shape, input);
   const Shape kept = {folded[0], shape.empty() ? 1 : count};
-  launch(primitives::kSort, {dense(lines, {folded[0], folded[1]})},
-         {alias(result.values, kept), alias(result.indices, kept)}, {descending});
+  if (result.values.numel() > 0) {
+    launch(primitives::kSort, {dense(lines, {folded[0], folded[1]})},
+           {alias(result.values, kept), alias(result.indices, kept)}, {descending});
+  }
   if (is_last) return result;
   return {transpose(result.values, dim, -1), transpose(result.indices, dim, -1)};
 }

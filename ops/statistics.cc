@@ -3,6 +3,8 @@
 #include "ops/op.h"
 #include "ops/replace_nan.h"
 #include "ops/require.h"
+#include "ops/sum_of_numbers.h"
+#include "tensor/primitives/statistics.h"
 #include "wherry/complex.h"
 #include "wherry/products.h"
 
@@ -31,6 +33,10 @@ Tensor covariances(const Tensor& deviations, const Tensor& weighted, const Opera
 
 Tensor nansum(const Tensor& input, const Dims& dim, bool keepdim, std::optional<Dtype> dtype) {
   WHERRY_OP(nansum, input, dim, keepdim, dtype);
+  if (input.is_floating_point() && dtype.value_or(input.dtype()) == input.dtype() &&
+      has_kernel(primitives::kSumOfNumbers, input.device())) {
+    return sum_of_numbers(input, dim, keepdim);
+  }
   return sum(without_nan(input), dim, keepdim, dtype);
 }
 
@@ -54,6 +60,13 @@ SpreadAndMean std_mean(const Tensor& input, const Dims& dim, double correction, 
 
 MinAndMax aminmax(const Tensor& input, std::optional<int64_t> dim, bool keepdim) {
   WHERRY_OP(aminmax, input, dim, keepdim);
+  if (!dim && !keepdim && input.is_floating_point() && input.is_contiguous() && input.numel() > 0 &&
+      !records({input}) && has_kernel(primitives::kMinAndMax, input.device())) {
+    const Tensor least = allocate(Shape{}, input.dtype(), input.device());
+    const Tensor greatest = allocate_like(least);
+    launch(primitives::kMinAndMax, {dense(input, input.numel())}, {least, greatest});
+    return {least, greatest};
+  }
   const Dims dims = dim ? Dims(*dim) : Dims();
   return {amin(input, dims, keepdim), amax(input, dims, keepdim)};
 }

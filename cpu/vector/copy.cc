@@ -118,20 +118,20 @@ WHERRY_INLINE void transpose_square(Word* to, int64_t to_stride, const Word* fro
                                     int64_t from_stride) {
   const hn::Full128<Word> tag;
   hn::Vec<decltype(tag)> square[Side];
-#pragma GCC unroll 8
+#pragma GCC unroll 16
   for (int i = 0; i < Side; ++i) square[i] = hn::LoadU(tag, from + i * from_stride);
 #pragma GCC unroll 4
   for (int turned = 1; turned < Side; turned *= 2) {
     hn::Vec<decltype(tag)> shuffled[Side];
-#pragma GCC unroll 4
+#pragma GCC unroll 8
     for (int i = 0; i < Side; i += 2) {
       shuffled[i] = hn::InterleaveLower(tag, square[i / 2], square[(Side + i) / 2]);
       shuffled[i + 1] = hn::InterleaveUpper(tag, square[i / 2], square[(Side + i) / 2]);
     }
-#pragma GCC unroll 8
+#pragma GCC unroll 16
     for (int i = 0; i < Side; ++i) square[i] = shuffled[i];
   }
-#pragma GCC unroll 8
+#pragma GCC unroll 16
   for (int i = 0; i < Side; ++i) hn::StoreU(square[i], tag, to + i * to_stride);
 }
 #endif
@@ -143,7 +143,7 @@ int64_t transpose_blocks([[maybe_unused]] Word* to, [[maybe_unused]] int64_t to_
                          [[maybe_unused]] int64_t rows, [[maybe_unused]] int64_t columns) {
   int64_t row = 0;
 #if HWY_TARGET != HWY_SCALAR
-  if constexpr (sizeof(Word) == 2 || sizeof(Word) == 4) {
+  if constexpr (sizeof(Word) <= 4) {
     constexpr int kSide = 16 / sizeof(Word);
     for (; columns >= kSide && row + kSide <= rows; row += kSide) {
       for (int64_t next = 0; next < columns; next += kSide) {
@@ -168,6 +168,21 @@ void move_reversed(Word* to, const Word* last, int64_t count) {
     }
   }
   for (; done < count; ++done) to[done] = last[-done];
+}
+
+/// Rows of from one to two pieces. The second piece overlaps the first, which takes no mask.
+template <int64_t Piece>
+void move_short_rows(const Plane to, const Plane from, int64_t rows, int64_t bytes) {
+  if constexpr (Piece > 1) {
+    if (bytes < Piece) return move_short_rows<Piece / 2>(to, from, rows, bytes);
+  }
+  const int64_t to_step = to.row_stride * size_of(to.dtype);
+  const int64_t from_step = from.row_stride * size_of(to.dtype);
+  const int64_t last = bytes - Piece;
+  for (int64_t row = 0; row < rows; ++row) {
+    std::memmove(to.data + row * to_step, from.data + row * from_step, Piece);
+    std::memmove(to.data + row * to_step + last, from.data + row * from_step + last, Piece);
+  }
 }
 
 /// `copy_tile` within one dtype.
@@ -202,6 +217,16 @@ void move_tile(const Plane to, const Plane from, int64_t rows, int64_t columns) 
 }
 
 void move_tile(const Plane& to, const Plane& from, int64_t rows, int64_t columns) {
+  constexpr int64_t kPiece = 16;
+  // A loop along so few costs more to start than to run, unless squares can be transposed.
+  const int64_t few_columns = from.row_stride == 1 && size_of(to.dtype) == 4 ? 3 : 7;
+  const int64_t bytes = columns * size_of(to.dtype);
+  if (to.column_stride == 1 && from.column_stride == 1 && bytes > 0 && bytes <= 2 * kPiece) {
+    return move_short_rows<kPiece>(to, from, rows, bytes);
+  }
+  if (columns <= few_columns && rows > 4 * columns) {
+    return move_tile(to.transposed(), from.transposed(), columns, rows);
+  }
   switch_size(to.dtype, [&]<class Word>() { move_tile<Word>(to, from, rows, columns); });
 }
 
@@ -255,16 +280,18 @@ void copy_tile(const Plane& to, const Plane& from, int64_t rows, int64_t columns
   }
   if (to.dtype == from.dtype) return move_tile(to, from, rows, columns);
 
-  if (to.column_stride == 1 && from.column_stride == 1) {
+  constexpr int64_t kLongRow = 32;
+  const bool has_long_rows = rows == 1 || columns >= kLongRow;
+  const bool reads_runs = from.column_stride == 1 && (has_long_rows || from.row_stride == columns);
+  if (reads_runs && to.column_stride == 1 && has_long_rows) {
     for (int64_t row = 0; row < rows; ++row) {
       convert(to.row(row), to.dtype, from.row(row), from.dtype, columns);
     }
     return;
   }
-  // The strided side goes through a dense buffer of its own dtype.
+  // The side with gaps or short rows goes through a dense buffer of its own dtype.
   const Scratch<int64_t> buffer(rows * columns);
-  const Plane middle =
-      dense_plane(buffer.data(), from.column_stride == 1 ? to.dtype : from.dtype, columns);
+  const Plane middle = dense_plane(buffer.data(), reads_runs ? to.dtype : from.dtype, columns);
   copy_tile(middle, from, rows, columns);
   copy_tile(to, middle, rows, columns);
 }

@@ -1,7 +1,9 @@
 // Sums, products and extremes. Each pass reduces one axis pairwise, in an order that the shape and
 // strides alone decide.
+#include <cmath>
 #include <cstdlib>
 #include <optional>
+#include <tuple>
 
 #include "cpu/iterator.h"
 #include "cpu/pool.h"
@@ -27,6 +29,10 @@ struct Sum : OfElements {
 
 struct SumOfSquares : Sum {
   WHERRY_FORMULA auto term(auto x) { return x * x; }
+};
+
+struct SumOfNumbers : Sum {
+  WHERRY_FORMULA auto term(auto x) { return where(math::is_number(x), x, 0); }
 };
 
 struct Product : OfElements {
@@ -84,6 +90,31 @@ Plane corner(Plane plane, int64_t row, int64_t column) {
   return plane;
 }
 
+/// The sum of adjacent bools or narrow integers, in lanes no wider than a block of them needs.
+int64_t sum_of_narrow(const std::byte* data, WherryDtype dtype, int64_t count) {
+  return switch_integral(dtype, [&]<class T>() {
+    constexpr int64_t kBlock = 128;  // The compiler vectorises only a loop of known length.
+    constexpr bool kIsBool = std::is_same_v<T, bool>;
+    using Partial = std::conditional_t<
+        kIsBool, std::uint8_t,
+        std::conditional_t<sizeof(T) == 1, std::int16_t,
+                           std::conditional_t<sizeof(T) == 2, std::int32_t, int64_t>>>;
+    const auto* const x =
+        reinterpret_cast<const std::conditional_t<kIsBool, std::uint8_t, T>*>(data);
+    const auto term = [x](int64_t i) -> Partial { return kIsBool ? x[i] != 0 : x[i]; };
+    int64_t total = 0;
+    int64_t done = 0;
+    for (; done + kBlock <= count; done += kBlock) {
+      Partial partial = 0;
+#pragma GCC unroll 4
+      for (int64_t i = 0; i < kBlock; ++i) partial += term(done + i);
+      total += partial;
+    }
+    for (; done < count; ++done) total += term(done);
+    return total;
+  });
+}
+
 /// The loops of one operation, accumulating in T.
 template <class Op, class T>
 struct Loops {
@@ -91,6 +122,7 @@ struct Loops {
   static constexpr int64_t kLanes = V::kLanes;
   static constexpr T kIdentity = Op::template kIdentity<T>;
   static constexpr int64_t kLeaf = 4 * kChain * kLanes;
+  static constexpr int64_t kBundle = 32;
 
   static bool is_plain(const Plane& x) {
     return (x.dtype == kDtypeOf<T> || (sizeof(T) == 1 && x.dtype == kWherryBool)) &&
@@ -118,6 +150,11 @@ struct Loops {
   }
 
   [[gnu::noinline]] static V first_row(const Plane& x, int64_t columns) {
+    if constexpr (std::is_same_v<Op, Sum> && std::is_same_v<T, int64_t>) {
+      if (x.column_stride == 1 && x.dtype != kWherryInt64) {
+        return V(sum_of_narrow(x.data, x.dtype, columns)).padded(1, 0);
+      }
+    }
     if (columns > kLeaf) {
       const int64_t half = (columns / kLeaf + 1) / 2 * kLeaf;
       return Op::combine(first_row(x, half), first_row(corner(x, 0, half), columns - half));
@@ -130,6 +167,13 @@ struct Loops {
   /// One result for each row.
   [[gnu::noinline]] static void along_rows(const Plane& x, int64_t rows, int64_t columns,
                                            T* results) {
+    if (columns < kLanes && rows >= kLanes) {  // Transposing costs less than folding lanes.
+      for (int64_t row = 0; row < rows; row += kMaxWidth) {
+        along_columns(corner(x, row, 0).transposed(), columns, std::min(kMaxWidth, rows - row),
+                      results + row);
+      }
+      return;
+    }
     const auto* const data = reinterpret_cast<const T*>(x.data);
     const bool is_leaf = is_plain(x) && columns <= kLeaf;
     for (int64_t row = 0; row < rows; ++row) {
@@ -138,33 +182,38 @@ struct Loops {
     }
   }
 
-  /// Several whole rows fit a vector, as the pairs of a complex tensor do, so that each lane stays
-  /// in one column.
-  static void along_narrow_columns(const Plane& x, int64_t rows, int64_t columns, T* results) {
-    T lanes[kLanes];
-    first_row(x, rows * columns).store(lanes);
-    for (int64_t column = 0; column < columns; ++column) {
-      V total = lanes[column];
-      for (int64_t i = column + columns; i < kLanes; i += columns)
-        total = Op::combine(total, V(lanes[i]));
-      results[column] = total.first_lane();
+  static void combine_into(T* results, const T* others, int64_t count) {
+    for_each_vector<T>(count, [&](int64_t i, int64_t lanes) {
+      Op::combine(V::load(results + i, lanes), V::load(others + i, lanes))
+          .store(results + i, lanes);
+    });
+  }
+
+  /// Rows with no gaps between them, of which kBundle are taken as one so as to fill the vectors.
+  static void along_narrow_columns(Plane x, int64_t rows, int64_t columns, T* results) {
+    const int64_t bundles = rows / kBundle;
+    along_columns(corner(x, bundles * kBundle, 0), rows % kBundle, columns, results);
+    alignas(64) T partial[kMaxWidth];
+    x.row_stride *= kBundle;
+    along_columns(x, bundles, kBundle * columns, partial);
+    for (int64_t half = kBundle / 2; half > 0; half /= 2) {
+      combine_into(partial, partial + half * columns, half * columns);
     }
+    combine_into(results, partial, columns);
   }
 
   /// One result for each column, of which there are at most kMaxWidth.
   [[gnu::noinline]] static void along_columns(const Plane& x, int64_t rows, int64_t columns,
                                               T* results) {
-    if (is_plain(x) && x.row_stride == columns && columns < kLanes && kLanes % columns == 0) {
+    if (x.column_stride == 1 && x.row_stride == columns && columns * kBundle <= kMaxWidth &&
+        rows >= 2 * kBundle) {
       along_narrow_columns(x, rows, columns, results);
     } else if (rows > kChain) {
       const int64_t half = (rows / kChain + 1) / 2 * kChain;
       alignas(64) T others[kMaxWidth];
       along_columns(x, half, columns, results);
       along_columns(corner(x, half, 0), rows - half, columns, others);
-      for_each_vector<T>(columns, [&](int64_t i, int64_t lanes) {
-        Op::combine(V::load(results + i, lanes), V::load(others + i, lanes))
-            .store(results + i, lanes);
-      });
+      combine_into(results, others, columns);
     } else if (is_plain(x)) {
       for_each_vector<T>(columns, [&](int64_t i, int64_t lanes) {
         const T* element = reinterpret_cast<const T*>(x.data) + i;
@@ -261,7 +310,8 @@ struct Pass {
       auto* const source = const_cast<std::byte*>(from) + from_offset * size_of(dtype);
       const int64_t count = std::min(width, line.size - block * width);
       const int64_t steps = std::min(depth, reduced.size - part * depth);
-      alignas(64) T results[kMaxWidth];
+      alignas(64) T buffer[kMaxWidth];
+      T* const results = line.to_stride == 1 ? target : buffer;
       if (along_rows) {
         const Plane x = {source, line.from_stride, reduced.from_stride, dtype};
         reducer.along_rows(x, count, steps, results);
@@ -269,6 +319,7 @@ struct Pass {
         const Plane x = {source, reduced.from_stride, line.from_stride, dtype};
         reducer.along_columns(x, steps, count, results);
       }
+      if (results == target) return;
       for (int64_t i = 0; i < count; ++i) target[i * line.to_stride] = results[i];
     };
     if (result_count == width && parts == 1) return run_task(0, 0, 0);
@@ -386,9 +437,10 @@ void reduce(Call call) {
   switch_dtype(call.input(0).dtype(), [&]<class Stored>() { reduce_as<Op, Wide<Stored>>(call); });
 }
 
-void sum_of_squares(Call call) {
+template <class Op>
+void sum_terms(Call call) {
   switch_floating(call.input(0).dtype(),
-                  [&]<class Stored>() { reduce_as<SumOfSquares, Wide<Stored>, Sum>(call); });
+                  [&]<class Stored>() { reduce_as<Op, Wide<Stored>, Sum>(call); });
 }
 
 /// No extreme outgrows a byte, so `all` and `any` need no wider lanes.
@@ -399,8 +451,49 @@ void reduce_to_extreme(Call call) {
   reduce_as<Extreme<Largest>, std::uint8_t>(call);
 }
 
+/// Both extremes of at least one element, in one pass.
+template <class Stored, class T = Wide<Stored>, class V = Vector<T>>
+[[gnu::noinline]] std::pair<T, T> both_extremes(const Stored* x, int64_t count) {
+  const V first = static_cast<T>(x[0]);
+  V least = first;
+  V greatest = first;
+  Mask<T> are_numbers = math::is_number(first);
+  const auto meet = [&](V a, V b) __attribute__((always_inline)) {
+    least = min(least, min(a, b));
+    greatest = max(greatest, max(a, b));
+    are_numbers = are_numbers & (math::is_number(a) & math::is_number(b));
+  };
+  for (; count >= 2 * V::kLanes; count -= 2 * V::kLanes, x += 2 * V::kLanes) {
+    meet(V::load(x), V::load(x + V::kLanes));
+  }
+  for_each_vector<T>(count, [&](int64_t i, int64_t lanes) {
+    meet(first, V::load(x + i, lanes).padded(lanes, first));
+  });
+  if (!are_numbers.all()) return {NAN, NAN};
+  return {least.min_of_lanes(), greatest.max_of_lanes()};
+}
+
+void min_and_max(Call call) {
+  const Operand x = call.input(0);
+  const int64_t count = pieces(x.size(0), kTaskSize);
+  switch_floating(x.dtype(), [&]<class Stored>() {
+    const Scratch<Wide<Stored>> ends(2 * count);
+    parallel_for(count, 1, [&](int64_t begin, int64_t end) {
+      for (int64_t at = begin; at < end; ++at) {
+        std::tie(ends[2 * at], ends[2 * at + 1]) = both_extremes(
+            x.data<Stored>() + at * kTaskSize, std::min(kTaskSize, x.size(0) - at * kTaskSize));
+      }
+    });
+    const auto [least, greatest] = both_extremes(ends.data(), 2 * count);
+    *call.output(0).data<Stored>() = static_cast<Stored>(least);
+    *call.output(1).data<Stored>() = static_cast<Stored>(greatest);
+  });
+}
+
 constexpr WherryNamedKernel kKernels[] = {{"sum", kernel<reduce<Sum>>},
-                                          {"sum_of_squares", kernel<sum_of_squares>},
+                                          {"sum_of_squares", kernel<sum_terms<SumOfSquares>>},
+                                          {"sum_of_numbers", kernel<sum_terms<SumOfNumbers>>},
+                                          {"min_and_max", kernel<min_and_max>},
                                           {"product", kernel<reduce<Product>>},
                                           {"max", kernel<reduce_to_extreme<true>>},
                                           {"min", kernel<reduce_to_extreme<false>>}};
