@@ -61,6 +61,9 @@ class View {
 struct Steps {
   int64_t stride;
   std::uint64_t count;
+  int64_t wrap = 0;  ///< What is added to a negative position.
+  /// As in PyTorch, a bad index of `gather` or `scatter` is a plain failure.
+  WherryStatus refusal = kWherryFailed;
 };
 
 using TileMover = void (*)(const Iterator::Tile&, Steps);
@@ -75,7 +78,15 @@ struct Pairing {
 
   void walk(int64_t grain, TileMover move) {
     const Operand operands[] = {plain.operand(), table.operand(), positions.operand()};
-    Iterator(operands).for_each_tile(grain, [&](const Iterator::Tile& tile) { move(tile, steps); });
+    Iterator(operands).for_each_tile(grain, [&](const Iterator::Tile& tile) {
+      constexpr int64_t kFewColumns = 4;
+      if (tile.columns > kFewColumns || tile.rows <= tile.columns) return move(tile, steps);
+      const Plane* const planes = tile.planes;
+      move({tile.columns,
+            tile.rows,
+            {planes[0].transposed(), planes[1].transposed(), planes[2].transposed()}},
+           steps);
+    });
   }
 };
 
@@ -83,41 +94,63 @@ struct Pairing {
   fail(status, "index %" PRId64 " is out of range for a dimension of size %" PRId64, index, size);
 }
 
-/// As in PyTorch, a bad index of `gather` or `scatter` is a plain failure.
+/// How far a position lies from the first.
 int64_t checked(int64_t position, Steps steps) {
-  if (static_cast<std::uint64_t>(position) >= steps.count) {
-    fail_index(kWherryFailed, position, static_cast<int64_t>(steps.count));
+  const int64_t forwards = position + (position >> 63 & steps.wrap);
+  if (static_cast<std::uint64_t>(forwards) >= steps.count) {
+    fail_index(steps.refusal, position, static_cast<int64_t>(steps.count));
   }
-  return position * steps.stride;
+  return forwards * steps.stride;
 }
 
-/// Pairs for `take` and `put`, whose indices become checked offsets of whole slices of the table.
-Pairing pair_slices(Call call, Operand plain, Operand table, int64_t* offsets) {
-  const int indexed = call.input_count() - 1;
-  const int64_t count = plain.size(0);
-  for (int axis = 0; axis < indexed; ++axis) {
-    const int64_t* const indices = call.input(1 + axis).data<int64_t>();
+/// Pairs for `take` and `put`, which move whole slices of the table. One index is used as it is,
+/// and several become checked offsets.
+class SlicePairs {
+ public:
+  SlicePairs(Call call, Operand plain, Operand table)
+      : offsets_(call.input_count() > 2 ? plain.size(0) : 0),
+        pairing_{View(plain),
+                 {table.data(), table.dtype()},
+                 {call.input(1).data(), kWherryInt64},
+                 0,
+                 steps_along(call, table, 0)} {
+    const int indexed = call.input_count() - 1;
+    if (indexed > 1) use_offsets(call, table);
+    pairing_.table.add(1, 0);
+    pairing_.positions.add(plain.size(0), 1);
+    for (int axis = indexed; axis < table.rank(); ++axis) {
+      pairing_.table.add(table.size(axis), table.stride(axis));
+      pairing_.positions.add(1, 0);
+    }
+  }
+
+  Pairing& pairing() { return pairing_; }
+
+ private:
+  static Steps steps_along(Call call, Operand table, int axis) {
     const int64_t size = table.size(axis);
-    const int64_t stride = table.stride(axis);
-    const int64_t wrap = call.integer(0) != 0 ? size : 0;
-    parallel_for(count, 2 * kGrain, [=](int64_t begin, int64_t end) {
-      for (int64_t i = begin; i < end; ++i) {
-        const int64_t index = indices[i];
-        if (index < -wrap || index >= size) fail_index(kWherryBadIndex, index, size);
-        offsets[i] = (axis > 0 ? offsets[i] : 0) + (index < 0 ? index + size : index) * stride;
-      }
-    });
+    return {table.stride(axis), static_cast<std::uint64_t>(size), call.integer(0) != 0 ? size : 0,
+            kWherryBadIndex};
   }
-  Pairing pairing = {
-      View(plain), {table.data(), table.dtype()}, {offsets, kWherryInt64}, 0, {1, UINT64_MAX}};
-  pairing.table.add(1, 0);
-  pairing.positions.add(count, 1);
-  for (int axis = indexed; axis < table.rank(); ++axis) {
-    pairing.table.add(table.size(axis), table.stride(axis));
-    pairing.positions.add(1, 0);
+
+  void use_offsets(Call call, Operand table) {
+    int64_t* const offsets = offsets_.data();
+    for (int axis = 0; axis + 1 < call.input_count(); ++axis) {
+      const int64_t* const indices = call.input(1 + axis).data<int64_t>();
+      const Steps steps = steps_along(call, table, axis);
+      parallel_for(call.input(1).size(0), 2 * kGrain, [=](int64_t begin, int64_t end) {
+        for (int64_t i = begin; i < end; ++i) {
+          offsets[i] = (axis > 0 ? offsets[i] : 0) + checked(indices[i], steps);
+        }
+      });
+    }
+    pairing_.positions = {offsets, kWherryInt64};
+    pairing_.steps = {1, UINT64_MAX};
   }
-  return pairing;
-}
+
+  Scratch<int64_t> offsets_;
+  Pairing pairing_;
+};
 
 /// Pairs for `gather` and `scatter`, whose indices the walk checks as it goes.
 Pairing pair_elements(Operand plain, Operand table, Operand index, int dim) {
@@ -145,13 +178,23 @@ void check_all(Operand index, Steps steps) {
   });
 }
 
+/// Given more than a piece, glibc uses `rep movsb`, which on Zen 3 is several times slower for
+/// some distances between the two addresses.
+void copy_in_pieces(void* to, const void* from, size_t bytes) {
+  constexpr size_t kPiece = 2048;
+  for (size_t done = 0; done < bytes; done += kPiece) {
+    std::memmove(static_cast<std::byte*>(to) + done, static_cast<const std::byte*>(from) + done,
+                 std::min(kPiece, bytes - done));
+  }
+}
+
 // What is done with each pair of elements, and with `count` adjacent pairs.
 
 template <class T>
 struct Read {
   static void one(T& plain, const T& table) { plain = table; }
   static void run(T* plain, const T* table, int64_t count) {
-    std::memcpy(plain, table, count * sizeof(T));
+    copy_in_pieces(plain, table, count * sizeof(T));
   }
 };
 
@@ -159,7 +202,7 @@ template <class T>
 struct Write {
   static void one(const T& plain, T& table) { table = plain; }
   static void run(const T* plain, T* table, int64_t count) {
-    std::memcpy(table, plain, count * sizeof(T));
+    copy_in_pieces(table, plain, count * sizeof(T));
   }
 };
 
@@ -206,6 +249,10 @@ void move_tile(const Iterator::Tile& tile, Steps steps) {
     const auto* const positions = reinterpret_cast<const int64_t*>(tile.planes[2].row(row));
     if (are_runs) {
       Move::run(plain, table + checked(*positions, steps), columns);
+    } else if (position_step == 0) {
+      T* const slice = table + checked(*positions, steps);
+#pragma GCC unroll 4
+      for (int64_t i = 0; i < columns; ++i) Move::one(plain[i * plain_step], slice[i * table_step]);
     } else if (are_lookups) {
 #pragma GCC unroll 4
       for (int64_t i = 0; i < columns; ++i) {
@@ -220,7 +267,7 @@ void move_tile(const Iterator::Tile& tile, Steps steps) {
   }
 }
 
-void read(Pairing&& pairing, WherryDtype dtype) {
+void read(Pairing& pairing, WherryDtype dtype) {
   pairing.walk(kGrain,
                switch_size(dtype, []<class T>() -> TileMover { return move_tile<Read<T>, T>; }));
 }
@@ -261,22 +308,21 @@ void write(Pairing& pairing, TileMover move) {
 }
 
 void take(Call call) {
-  const Operand result = call.output();
-  const Scratch<int64_t> offsets(result.size(0));
-  read(pair_slices(call, result, call.input(0), offsets.data()), result.dtype());
+  read(SlicePairs(call, call.output(), call.input(0)).pairing(), call.output().dtype());
 }
 
 void put(Call call) {
   const Operand values = call.input(0);
   if (values.count() == 0) return;
-  const Scratch<int64_t> offsets(values.size(0));
-  Pairing pairing = pair_slices(call, values, call.output(), offsets.data());
-  write(pairing, writer(values.dtype(), call.integer(1) != 0));
+  SlicePairs pairs(call, values, call.output());
+  if (call.input_count() == 2) check_all(call.input(1), pairs.pairing().steps);
+  write(pairs.pairing(), writer(values.dtype(), call.integer(1) != 0));
 }
 
 void gather(Call call) {
   const auto dim = static_cast<int>(call.integer(0));
-  read(pair_elements(call.output(), call.input(0), call.input(1), dim), call.output().dtype());
+  Pairing pairing = pair_elements(call.output(), call.input(0), call.input(1), dim);
+  read(pairing, call.output().dtype());
 }
 
 void scatter_with(Call call, TileMover move) {
@@ -301,10 +347,17 @@ void nonzero(Call call) {
   int64_t* to = call.output().data<int64_t>();
   int64_t* const end = to + call.output().size(0);
   // Every position is written and only the true ones are kept, so there is no branch to mispredict.
-  for (int64_t i = 0; i < size && to < end; ++i) {
-    *to = i;
-    to += mask[i] != 0;
+  const auto visit = [&](int64_t position) {
+    *to = position;
+    to += mask[position] != 0;
+  };
+  constexpr int64_t kBlock = 8;
+  int64_t done = 0;
+  for (; done + kBlock <= size && end - to >= kBlock; done += kBlock) {
+#pragma GCC unroll 8
+    for (int64_t i = 0; i < kBlock; ++i) visit(done + i);
   }
+  for (; done < size && to < end; ++done) visit(done);
 }
 
 constexpr WherryNamedKernel kKernels[] = {

@@ -28,10 +28,18 @@ void limit_norms(const Tensor& weight, const Picks& picks, double max_norm, doub
   constexpr double kEpsilon = 1e-7;
   check_floating(weight, "a weight with max_norm");
   const NoGradGuard no_grad;
-  const Tensor rows = read_picks(weight, picks);
-  const Tensor norms = norm(rows, norm_type, -1, /*keepdim=*/true);
-  write_picks(weight, picks, mul_(rows, where(norms > max_norm, max_norm / (norms + kEpsilon), 1)),
-              /*accumulate=*/false);
+  const auto shrinkage = [&](const Tensor& rows) {
+    const Tensor norms = norm(rows, norm_type, -1, /*keepdim=*/true);
+    return where(norms > max_norm, max_norm / (norms + kEpsilon), 1);
+  };
+  if (picks.indices[0].numel() <= weight.size(0)) {
+    const Tensor rows = read_picks(weight, picks);
+    return write_picks(weight, picks, mul_(rows, shrinkage(rows)), /*accumulate=*/false);
+  }
+  // The whole table is less than what is picked from it.
+  const Tensor is_picked = zeros({weight.size(0), 1}, {kBool, weight.device()});
+  write_picks(is_picked, picks, ones({}, is_picked.options()), /*accumulate=*/false);
+  mul_(weight, where(is_picked, shrinkage(weight), 1));
 }
 
 /// Divides the gradient of each lookup by the number of lookups of its row.

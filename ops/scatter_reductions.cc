@@ -51,9 +51,12 @@ struct Scatter {
                         expand(ones({}, index.options()), distinct.shape));
   }
 
-  /// Folds the values into a copy of `start`, and records nothing.
-  Tensor folded(const Primitive& primitive, const Tensor& start) const {
-    Tensor result = copy_(allocate(start.shape(), start.dtype(), start.device()), alias(start));
+  /// Folds the values into a copy of `start`, and records nothing. If `start` is spare and no
+  /// derivative will read it, that takes no copy.
+  Tensor folded(const Primitive& primitive, const Tensor& start, bool is_spare) const {
+    Tensor result = is_spare && start.is_contiguous() && !records({start, values})
+                        ? start
+                        : clone(alias(start), MemoryFormat::kContiguous);
     check(index.numel() == 0 || start.numel() > 0, "the shape ", start.shape(),
           " has no position along dimension ", dim);
     launch(primitive, {index, values}, {result}, {dim});
@@ -65,8 +68,9 @@ struct Scatter {
   Tensor values;
 };
 
-Tensor extremes(const Primitive& primitive, const Tensor& start, const Scatter& scatter) {
-  Tensor result = scatter.folded(primitive, start);
+Tensor extremes(const Primitive& primitive, const Tensor& start, bool is_spare,
+                const Scatter& scatter) {
+  Tensor result = scatter.folded(primitive, start, is_spare);
   if (!records({start, scatter.values})) return result;
   const Tensor start_wins = alias(start) == result;
   record({result}, {start, scatter.values}, {scatter.index, scatter.values, result, start_wins},
@@ -82,7 +86,7 @@ Tensor extremes(const Primitive& primitive, const Tensor& start, const Scatter& 
   return result;
 }
 
-Tensor products(const Tensor& start, const Scatter& scatter);
+Tensor products(const Tensor& start, bool is_spare, const Scatter& scatter);
 
 /// A factor's gradient is the product of the others. For a zero, that is the product of those that
 /// are not zero, times any other zero. Naming that zero makes the second derivative right too.
@@ -92,8 +96,8 @@ void products_backward(Backward& pass, int64_t dim) {
   const auto is_zero = [](const Tensor& x) { return x == 0; };
   const auto nonzero_part = [&](const Tensor& x) { return masked_fill(x, is_zero(x), 1); };
   const auto zero_part = [&](const Tensor& x) { return masked_fill(x, ~is_zero(x), 0); };
-  const Tensor rest =
-      products(nonzero_part(start), {dim, scatter.index, nonzero_part(scatter.values)});
+  const Tensor rest = products(nonzero_part(start), /*is_spare=*/true,
+                               {dim, scatter.index, nonzero_part(scatter.values)});
   const Tensor zero_count = scatter_add_(to(is_zero(start), kInt32), dim, scatter.index,
                                          to(is_zero(scatter.values), kInt32));
   const Tensor zero_sum =
@@ -109,8 +113,8 @@ void products_backward(Backward& pass, int64_t dim) {
   pass.give(1, gradient(scatter.values, [&](const Tensor& x) { return scatter.gathered(x); }));
 }
 
-Tensor products(const Tensor& start, const Scatter& scatter) {
-  Tensor result = scatter.folded(primitives::kScatterProduct, start);
+Tensor products(const Tensor& start, bool is_spare, const Scatter& scatter) {
+  Tensor result = scatter.folded(primitives::kScatterProduct, start, is_spare);
   record({result}, {start, scatter.values}, {scatter.index, scatter.values, start, result},
          [dim = scatter.dim](Backward& pass) { products_backward(pass, dim); });
   return result;
@@ -121,13 +125,18 @@ Tensor reduced(const Tensor& input, const Scatter& scatter, Reduce reduce, bool 
         " but the source is ", scatter.values.dtype(), ". Convert one with to().");
   check(reduce != Reduce::kMean || input.dtype() != kBool, "bool tensors have no mean");
   if (reduce >= Reduce::kProduct) check_real(input);
-  Tensor counts;
-  if (reduce == Reduce::kMean || !include_self) counts = scatter.arrivals(input.shape());
-  const Tensor start =
-      include_self ? input : masked_fill(input, counts > 0, identity_of(reduce, input.dtype()));
-  if (reduce == Reduce::kProduct) return products(start, scatter);
-  if (reduce == Reduce::kMax) return extremes(primitives::kScatterMax, start, scatter);
-  if (reduce == Reduce::kMin) return extremes(primitives::kScatterMin, start, scatter);
+  // Marking where values arrive takes a pass over the input, and overwriting there one over them.
+  const bool marks = !include_self && scatter.index.numel() > input.numel();
+  Tensor counts = reduce == Reduce::kMean || marks ? scatter.arrivals(input.shape()) : Tensor();
+  const Scalar identity = identity_of(reduce, input.dtype());
+  const Tensor start = include_self ? input
+                       : marks      ? masked_fill(input, counts > 0, identity)
+                                    : wherry::scatter(input, scatter.dim, scatter.index, identity);
+  if (reduce == Reduce::kProduct) return products(start, !include_self, scatter);
+  if (reduce >= Reduce::kMax) {
+    return extremes(reduce == Reduce::kMax ? primitives::kScatterMax : primitives::kScatterMin,
+                    start, !include_self, scatter);
+  }
   Tensor sums = include_self
                     ? scatter_add(start, scatter.dim, scatter.index, scatter.values)
                     : scatter_add_(contiguous(start), scatter.dim, scatter.index, scatter.values);

@@ -12,6 +12,8 @@ namespace {
 
 template <class T>
 struct Bag {
+  using V = Vector<Wide<T>>;
+
   const T* weight;
   int64_t width;
   const int64_t* indices;
@@ -31,17 +33,34 @@ struct Bag {
     return count;
   }
 
-  void sum_into(T* result, int64_t divisor) const {
-    using V = Vector<Wide<T>>;
-    for_each_vector<Wide<T>>(width, [&](int64_t column, int64_t lanes) {
-      V total(0);
-      for (int64_t at = first; at < last; ++at) {
-        if (indices[at] == padding) continue;
-        const V row = V::load(weight + indices[at] * width + column, lanes);
-        total = total + (factors != nullptr ? row * V(static_cast<Wide<T>>(factors[at])) : row);
-      }
-      (total / V(static_cast<Wide<T>>(divisor))).store(result + column, lanes);
-    });
+  /// `Count` vectors of columns from `column` on, each of `lanes` elements.
+  template <int Count>
+  WHERRY_INLINE void sum_columns(T* result, int64_t divisor, int64_t column, int64_t lanes) const {
+    V totals[Count] = {};
+    for (int64_t at = first; at < last; ++at) {
+      if (indices[at] == padding) continue;
+      const T* const row = weight + indices[at] * width + column;
+      const V factor = factors != nullptr ? static_cast<Wide<T>>(factors[at]) : 1;
+#pragma GCC unroll 8
+      for (int i = 0; i < Count; ++i) totals[i] += V::load(row + i * V::kLanes, lanes) * factor;
+    }
+#pragma GCC unroll 8
+    for (int i = 0; i < Count; ++i) {
+      (totals[i] / V(divisor)).store(result + column + i * V::kLanes, lanes);
+    }
+  }
+
+  /// Sums that run side by side do not wait for each other.
+  template <int Count = 8>
+  void sum_into(T* result, int64_t divisor, int64_t column = 0) const {
+    for (; column + Count * V::kLanes <= width; column += Count * V::kLanes) {
+      sum_columns<Count>(result, divisor, column, V::kLanes);
+    }
+    if constexpr (Count > 1) {
+      sum_into<Count / 2>(result, divisor, column);
+    } else if (column < width) {
+      sum_columns<1>(result, divisor, column, width - column);
+    }
   }
 
   void max_into(T* result, int64_t* choices) const {
@@ -51,13 +70,18 @@ struct Bag {
     for (int64_t at = first; at < last; ++at) {
       if (indices[at] == padding) continue;
       const T* const row = weight + indices[at] * width;
-      for (int64_t column = 0; column < width; ++column) {
-        const auto best = static_cast<Wide<T>>(result[column]);
-        if (is_first || !(static_cast<Wide<T>>(row[column]) <= best || std::isnan(best))) {
-          result[column] = row[column];
-          choices[column] = indices[at];
+      for_each_vector<Wide<T>>(width, [&](int64_t start, int64_t lanes) {
+        // Soon hardly any row beats those before it.
+        if (!is_first && (V::load(row + start, lanes) <= V::load(result + start, lanes)).all())
+          return;
+        for (int64_t column = start; column < start + lanes; ++column) {
+          const auto best = static_cast<Wide<T>>(result[column]);
+          if (is_first || !(static_cast<Wide<T>>(row[column]) <= best || std::isnan(best))) {
+            result[column] = row[column];
+            choices[column] = indices[at];
+          }
         }
-      }
+      });
       is_first = false;
     }
   }
