@@ -78,17 +78,35 @@ void distances_backward(Backward& pass, double p) {
   pass.give(1, std::move(grad_b));
 }
 
-Tensor direct_distances(const Tensor& x1, const Tensor& x2, Shape batch, double p) {
-  const auto by_feature = [&](const Tensor& x) {
+/// Which of the pairs are read. The distances of the others may be anything.
+enum class Pairs : std::uint8_t { kAll, kAboveDiagonal };
+
+/// Whether the features fill a kernel's vectors better than the points of the smaller set would.
+bool goes_by_rows(const Tensor& x1, const Tensor& x2, double p) {
+  constexpr int64_t kManyPoints = 32;
+  const int64_t points = std::min(x1.size(-2), x2.size(-2));
+  return p == 0 || (points < kManyPoints && (x2.size(-2) < 4 || x1.size(-1) >= 2 * points));
+}
+
+Tensor direct_distances(const Tensor& x1, const Tensor& x2, Shape batch, double p, Pairs pairs) {
+  const bool is_common = p == 1 || p == 2 || std::isinf(p);
+  const bool by_rows = (is_common || p == 0) && goes_by_rows(x1, x2, p) &&
+                       has_kernel(primitives::kRowDistances, x1.device());
+  const auto stacked = [&](const Tensor& x) {
     Shape shape = batch;
-    shape.append({x.size(-1), x.size(-2)});
-    return view(contiguous(expand(transpose(x, -1, -2), shape)),
-                {checked_numel(batch), x.size(-1), x.size(-2)});
+    shape.append({x.size(-2), x.size(-1)});
+    return view(contiguous(expand(x, shape)), {checked_numel(batch), x.size(-2), x.size(-1)});
+  };
+  const auto by_feature = [&](const Tensor& x) {
+    return by_rows ? transpose(stacked(x), 1, 2) : stacked(transpose(x, -1, -2));
   };
   const Tensor a = by_feature(x1);
-  const Tensor b = by_feature(x2);
+  const Tensor b = x2.is_same(x1) ? a : by_feature(x2);
   const Tensor distances = allocate(Shape{a.size(0), a.size(2), b.size(2)}, a.dtype(), a.device());
-  if ((p == 1 || p == 2 || std::isinf(p)) && has_kernel(primitives::kDistances, a.device())) {
+  if (by_rows) {
+    launch(primitives::kRowDistances, {transpose(alias(a), 1, 2), transpose(alias(b), 1, 2)},
+           {distances}, {p, pairs == Pairs::kAboveDiagonal});
+  } else if (is_common && has_kernel(primitives::kDistances, a.device())) {
     launch(primitives::kDistances, {a, b}, {distances}, {p});
   } else {
     const NoGradGuard no_grad;
@@ -154,25 +172,28 @@ Tensor cdist(const Tensor& x1, const Tensor& x2, double p, std::string_view comp
   const bool multiplies =
       p == 2 && !never && (always || std::max(x1.size(-2), x2.size(-2)) > kFewRows);
   return to(multiplies ? distances_by_product(widened(x1), widened(x2))
-                       : direct_distances(widened(x1), widened(x2), batch, p),
+                       : direct_distances(widened(x1), widened(x2), batch, p, Pairs::kAll),
             x1.dtype());
 }
 
 Tensor pdist(const Tensor& input, double p) {
   WHERRY_OP(pdist, input, p);
   check(input.dim() == 2, "the input must be a matrix, but its shape is ", input.shape());
+  check(p >= 0, "p cannot be negative, but is ", p);
+  const Tensor points = widened(input);
   // Each band of rows meets only those from its first one on, which saves half the work.
   constexpr int64_t kBands = 8;
   const int64_t count = input.size(0);
   const int64_t height = std::max<int64_t>(count / kBands + 1, 128);
   std::vector<Tensor> bands;
   for (int64_t first = 0; first < count || bands.empty(); first += height) {
-    const Tensor all = cdist(slice(input, 0, first, first + height), slice(input, 0, first, count),
-                             p, "donot_use_mm_for_euclid_dist");
+    const Tensor rest = first == 0 ? points : slice(points, 0, first, count);
+    const Tensor band = rest.size(0) <= height ? rest : narrow(rest, 0, 0, height);
+    const Tensor all = direct_distances(band, rest, {}, p, Pairs::kAboveDiagonal);
     const Tensor pairs = triu_indices(all.size(0), all.size(1), 1, {.device = input.device()});
     bands.push_back(index(all, {pairs[0], pairs[1]}));
   }
-  return bands.size() == 1 ? bands[0] : cat(bands);
+  return to(bands.size() == 1 ? bands[0] : cat(bands), input.dtype());
 }
 
 Tensor renorm(const Tensor& input, double p, int64_t dim, double maxnorm) {

@@ -327,12 +327,12 @@ void run_group_backward(Call call, const Attention& attention, int64_t group, Sh
 }
 
 template <class T>
-void run_one_query(Call call, const Attention& attention) {
-  workload_of<T>(attention, 1).run(1, [&](int64_t head, int64_t /*part*/) {
+void run_query_by_query(Call call, const Attention& attention) {
+  workload_of<T>(attention, 1).run(attention.queries(), [&](int64_t head, int64_t query) {
     switch_stored<T>(attention.q.dtype(), [&]<class Stored>() {
-      OneQuery<Stored>(attention, head)
-          .attend(StoredMatrix::of(call.output(0), head).as<Stored>().data,
-                  log_sum_exp_of<T>(call.output(1), head).data);
+      OneQuery<Stored>(attention, head, query)
+          .attend(StoredMatrix::of(call.output(0), head).as<Stored>().at(query),
+                  log_sum_exp_of<T>(call.output(1), head).at(query));
     });
   });
 }
@@ -340,8 +340,9 @@ void run_one_query(Call call, const Attention& attention) {
 template <class T>
 void run_forward(Call call) {
   const Attention attention = Attention::of(call, 0);
-  if (attention.queries() == 1 && !attention.is_causal && !attention.drops()) {
-    return run_one_query<T>(call, attention);
+  const bool are_few = attention.queries() <= std::max<int64_t>(Vector<T>::kLanes / 4, 1);
+  if (are_few && !attention.is_causal && !attention.drops()) {
+    return run_query_by_query<T>(call, attention);
   }
   const Workload workload = workload_of<T>(attention, kForwardProducts);
   const int64_t parts = std::min(workload.shares(), divide_up(attention.queries(), kQueryBlock));

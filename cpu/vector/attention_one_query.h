@@ -1,7 +1,7 @@
-// Attention for a single query, as in a step of decoding against a cache of keys and values.
+// Attention for one query at a time, as in a step of decoding against a cache of keys and values.
 //
-// The blocks of the general kernel give each query a lane, so all lanes but one would idle. Here
-// the lanes lie along the rows, which are read once, in place.
+// The blocks of the general kernel give each query a lane, so with few of them most would idle.
+// Here the lanes lie along the rows, which are read once, in place.
 #pragma once
 
 #include <cmath>
@@ -14,9 +14,10 @@ namespace wherry::cpu::WHERRY_TARGET {
 template <class Stored, class T = Wide<Stored>, class V = Vector<T>>
 class OneQuery {
  public:
-  OneQuery(const Attention& attention, int64_t head)
+  OneQuery(const Attention& attention, int64_t head, int64_t query)
       : attention_(attention),
         head_(head),
+        query_(query),
         weights_(attention.keys()),
         row_(padded<T>(std::max(attention.key_width(), attention.value_width()))) {}
 
@@ -53,7 +54,8 @@ class OneQuery {
 
   void score() const {
     const int64_t width = attention_.key_width();
-    const Stored* const query = StoredMatrix::of(attention_.q, head_).template as<Stored>().data;
+    const Stored* const query =
+        StoredMatrix::of(attention_.q, head_).template as<Stored>().at(query_);
     T* const scaled = row_.data();
     for_each_vector<T>(width, [&](int64_t i, int64_t lanes) {
       (V::load(query + i, lanes) * attention_.scale).padded(lanes, 0).store(scaled + i);
@@ -71,9 +73,10 @@ class OneQuery {
   void apply_mask() const {
     const StoredMatrix mask = StoredMatrix::of(attention_.mask, head_);
     for (int64_t key = 0; key < attention_.keys(); ++key) {
-      const T addend = mask.dtype != kWherryBool ? static_cast<T>(*mask.as<Stored>().at(0, key))
-                       : *mask.as<std::uint8_t>().at(0, key) != 0 ? 0
-                                                                  : -kInfinity<T>;
+      const T addend = mask.dtype != kWherryBool
+                           ? static_cast<T>(*mask.as<Stored>().at(query_, key))
+                       : *mask.as<std::uint8_t>().at(query_, key) != 0 ? 0
+                                                                       : -kInfinity<T>;
       weights_[key] = addend == -kInfinity<T> ? addend : weights_[key] + addend;
     }
   }
@@ -92,6 +95,7 @@ class OneQuery {
 
   const Attention& attention_;
   int64_t head_;
+  int64_t query_;
   Scratch<T> weights_;
   Scratch<T> row_;  ///< The scaled query, and later the sum of the values.
 };

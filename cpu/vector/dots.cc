@@ -10,15 +10,17 @@ namespace {
 constexpr int kColumns = 4;
 constexpr int kMostRows = kIsAvx512 || HWY_ARCH_ARM_A64 != 0 ? 4 : 2;
 constexpr int64_t kColumnsAhead = int64_t{2} * kColumns;
+/// Dots of no more vectors than this spend most of their time in folding and storing.
+constexpr int64_t kShortDot = 8;
 
-/// Adds up the lanes of each of kColumns vectors, all at once. The totals fill the first lanes of
+/// Adds up the lanes of each of `Count` vectors, all at once. The totals fill the first lanes of
 /// the first vectors, in order.
-template <class T>
+template <int Count, class T>
 WHERRY_INLINE void fold(Vector<T>* sums) {
-  int count = kColumns;
+  int count = Count;
 #pragma GCC unroll 4
   for (int lanes = Vector<T>::kLanes; lanes > 1; lanes /= 2, count = (count + 1) / 2) {
-#pragma GCC unroll 2
+#pragma GCC unroll 8
     for (int i = 0; i < count; i += 2) {
       Vector<T> even;
       Vector<T> odd;
@@ -63,7 +65,7 @@ template <int Rows, class T, class Stored>
   sums.for_each([&](V & sum, int i, int j) __attribute__((always_inline)) {
     totals[j] = sum;
     if (j < kColumns - 1) return;
-    fold(totals);
+    fold<kColumns>(totals);
 #pragma GCC unroll 4
     for (int64_t at = 0; at < kColumns; at += V::kLanes) {
       if (at >= count) break;
@@ -81,6 +83,39 @@ template <int Rows, class T, class Stored>
 void multiply_rows(const BlockProduct<T>& block, Matrix<Stored> b, int64_t row, int64_t first) {
   for (; row + Rows <= block.rows; row += Rows) multiply_tile<Rows>(block, b, row, first);
   if constexpr (Rows > 1) multiply_rows<Rows - 1>(block, b, row, first);
+}
+
+/// One row times columns with no gaps between them, a vector of them at a time, with the bits that
+/// tiles would give. A column's last load runs into the next, so some are left over. Returns the
+/// number that it did.
+template <class T, class V = Vector<T>>
+[[gnu::noinline]] int64_t multiply_short_dots(const BlockProduct<T>& block, const T* b) {
+  const int64_t depth = block.depth;
+  const int64_t whole = (depth - 1) & -V::kLanes;
+  const V tail = V::load(block.a.data + whole, depth - whole);
+  const Mask<T> is_in_tail = Mask<T>::first(depth - whole);
+  int64_t first = 0;
+  for (; first + 2 * V::kLanes <= block.columns; first += V::kLanes, b += V::kLanes * depth) {
+    V sums[V::kLanes];
+#pragma GCC unroll 16
+    for (int j = 0; j < V::kLanes; ++j) sums[j] = 0;
+    for (int64_t step = 0; step < whole; step += V::kLanes) {
+      const V left = V::load(block.a.data + step);
+#pragma GCC unroll 16
+      for (int j = 0; j < V::kLanes; ++j) {
+        sums[j] = mul_add(left, V::load(b + j * depth + step), sums[j]);
+      }
+    }
+#pragma GCC unroll 16
+    for (int j = 0; j < V::kLanes; ++j) {
+      const V right = hn::IfThenElseZero(is_in_tail.raw, V::load(b + j * depth + whole).raw);
+      sums[j] = mul_add(tail, right, sums[j]);
+    }
+    fold<V::kLanes>(sums);
+    if (block.addend.data != nullptr) sums[0] += V::load(block.addend.data + first);
+    sums[0].store(block.result.data + first);
+  }
+  return first;
 }
 
 template <class T, class Stored>
@@ -107,7 +142,10 @@ template <class T, class Stored>
 template <class T>
 void multiply_by_dots(const BlockProduct<T>& block, const StoredMatrix& b) {
   switch_stored<T>(b.dtype, [&]<class Stored>() {
-    for (int64_t first = 0; first < block.columns; first += kColumns) {
+    const bool are_short = block.rows == 1 && block.depth <= kShortDot * Vector<T>::kLanes &&
+                           b.holds<T>() && b.column_stride == block.depth && block.depth > 0;
+    int64_t first = are_short ? multiply_short_dots(block, b.as<T>().data) : 0;
+    for (; first < block.columns; first += kColumns) {
       multiply_rows<kMostRows>(block, b.as<Stored>(), 0, first);
     }
   });

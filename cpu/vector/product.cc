@@ -172,13 +172,18 @@ template <class T>
 Method Method::within(Limits limits, const MatrixProduct& product) {
   const StoredMatrix& b = product.b;
   // Each dot ends in a sum across lanes, and all of them must cost less than transposing b.
-  if (product.rows <= limits.dot_rows && b.row_stride == 1 &&
-      product.depth >= (2 * product.rows - 1) * Vector<T>::kLanes) {
+  const bool is_tall_times_vector =
+      product.rows == 1 && b.column_stride == product.depth && b.holds<T>();
+  const int64_t least_depth = is_tall_times_vector ? 2 : (2 * product.rows - 1) * Vector<T>::kLanes;
+  if (product.rows <= limits.dot_rows && b.row_stride == 1 && product.depth >= least_depth) {
     const int64_t resident_depth = kResidentBytes / (product.rows * int64_t{sizeof(T)});
     return {product.rows * product.columns == 1 ? kOneDot : kDots,
             even_block<T>(product.depth, std::min(kUntiledDepth, resident_depth))};
   }
-  if (product.rows <= limits.swept_rows && b.column_stride == 1 && product.depth > 0) {
+  // A sweep along less than a vector would wait for the sums that the last one stored.
+  const bool is_narrow = product.columns < Vector<T>::kLanes && product.depth > kStreamedDepth;
+  if (product.rows <= limits.swept_rows && b.column_stride == 1 && product.depth > 0 &&
+      !is_narrow) {
     return {kSweeps, even_block<T>(product.depth, kUntiledDepth)};
   }
   if (product.rows <= kStreamedRows && b.column_stride == 1 &&

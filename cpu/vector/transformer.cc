@@ -108,8 +108,14 @@ template <class T, class W = Wide<T>, class V = Vector<W>>
     const Matrix<W> sines = matrix_of<W>(call.input(2), matrix);
     const Matrix<T> to = matrix_of<T>(result, matrix);
     const int64_t last = std::min(end - matrix * rows, rows);
-    for (int64_t row = std::max<int64_t>(begin - matrix * rows, 0); row < last; ++row) {
-      for_each_vector<W>(pairs.count, [&](int64_t i, int64_t lanes) {
+    const int64_t first = std::max<int64_t>(begin - matrix * rows, 0);
+    // Interleaved rows with no gaps between them are one long row.
+    const bool are_joined = pairs.is_interleaved && from.row_stride == 2 * pairs.count &&
+                            to.row_stride == 2 * pairs.count && cosines.row_stride == pairs.count &&
+                            sines.row_stride == pairs.count;
+    const int64_t joined = are_joined ? last - first : 1;
+    for (int64_t row = first; row < last; row += joined) {
+      for_each_vector<W>(joined * pairs.count, [&](int64_t i, int64_t lanes) {
         pairs.store(formulas::rotated(pairs.load(from.at(row), i, lanes),
                                       V::load(cosines.at(row) + i, lanes),
                                       V::load(sines.at(row) + i, lanes) * sign),
