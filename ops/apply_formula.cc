@@ -166,9 +166,9 @@ Saves reads_of(const Elementwise& op, Operands operands) {
 struct Derivative {
   void operator()(Backward& pass) const {
     if (complex_form != nullptr) return give_complex(pass);
-    if (op->backward && !Backward::is_recorded() &&
-        has_kernel(*op->backward, pass.grad().device())) {
-      return pass.give(0, fused(pass));
+    if (op->backward && !Backward::is_recorded()) {
+      const bool is_fused = has_kernel(*op->backward, pass.grad().device());
+      return pass.give(0, is_fused ? fused(pass) : composite(pass));
     }
     for (int input = 0; input < op->arity; ++input) {
       if (!pass.needs(input)) continue;
@@ -210,6 +210,13 @@ struct Derivative {
   Tensor promoted(const Tensor& operand, Dtype result_dtype) const {
     if (operand.dtype() == result_dtype || operand.dtype() == kBool) return operand;
     return to(operand, promote_types(operand.dtype(), compute_dtype));
+  }
+
+  /// What `fused` gives. It too computes in the wide dtype, where the steps do not overflow.
+  Tensor composite(const Backward& pass) const {
+    Elementwise::Values values = saved(pass, op->reads[0]);
+    values[0] = to(values[0], compute_dtype);
+    return op->derivatives[0](to(pass.grad(), compute_dtype), values);
   }
 
   Tensor fused(Backward& pass) const {

@@ -44,6 +44,10 @@ Tensor composite_norm(const Tensor& input, const Tensor& weight, const Tensor& b
   const Tensor values = widened(input);
   const Tensor centred = norm.centres ? values - mean(values, last, true) : values;
   Tensor result = centred * rsqrt(mean(centred * centred, last, true) + norm.eps);
+  // As in the kernel, a gradient then loses its mean before a small deviation magnifies it.
+  if (norm.centres && !has_kernel(norm.forward(), input.device())) {
+    result = result - mean(result, last, true);
+  }
   if (weight.defined()) result = result * weight;
   if (bias.defined()) result = result + bias;
   return contiguous(to(result, input.dtype()));

@@ -59,12 +59,14 @@ cl_mem Device::allocate(int64_t bytes) {
 }
 
 void Device::upload(WherryPlace to, const void* host, int64_t bytes) {
+  const std::scoped_lock lock(mutex_);
   check(clEnqueueWriteBuffer(queue_, static_cast<cl_mem>(to.buffer), CL_TRUE, to.byte_offset, bytes,
                              host, 0, nullptr, nullptr),
         "copy to the device");
 }
 
 void Device::download(void* host, WherryPlace from, int64_t bytes) {
+  const std::scoped_lock lock(mutex_);
   check(clEnqueueReadBuffer(queue_, static_cast<cl_mem>(from.buffer), CL_TRUE, from.byte_offset,
                             bytes, host, 0, nullptr, nullptr),
         "copy from the device");

@@ -64,7 +64,8 @@ class Device {
   cl_context context_;
   cl_command_queue queue_;
 
-  std::mutex mutex_;  ///< A kernel holds its arguments, so threads take turns.
+  /// Threads take turns: a kernel holds its arguments, and PoCL can hang if they share a queue.
+  std::mutex mutex_;
   std::map<Number, cl_program> programs_;
   std::map<std::pair<std::string, Number>, cl_kernel> kernels_;
 };

@@ -19,11 +19,14 @@ struct Formula {
 constexpr Formula kFormulas[] = {
     {"abs", "a <= 0 ? 0 - a : a"},
     {"add", "a + b"},
+    {"bitwise_and", "(long)a & (long)b"},
+    {"bitwise_or", "(long)a | (long)b"},
     {"div", "a / b", false},
     {"eq", "a == b"},
     {"exp", "exp(a)", false},
     {"ge", "a >= b"},
     {"gt", "a > b"},
+    {"isnan", "a != a"},
     {"le", "a <= b"},
     {"log", "log(a)", false},
     {"lt", "a < b"},
@@ -40,7 +43,7 @@ constexpr Formula kFormulas[] = {
     {"sqrt", "sqrt(a)", false},
     {"square", "a * a"},
     {"sub", "a - b"},
-    {"tanh", "tanh(a)", false},
+    {"tanh", "fabs(a) > 10 ? sign(a) : tanh(a)", false},  // A driver's may never reach 1.
     {"where", "a != 0 ? b : c"},
 };
 constexpr cl_int kIdentity = -1;

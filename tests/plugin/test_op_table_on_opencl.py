@@ -30,7 +30,8 @@ def is_own(row):
         op_of(row) in OWN_OPS.split()
         and "float32" in row.dtypes
         and dtypes <= {None, "bool", "float32", "int64"}
-        and not re.search("rounding_mode|dtype=", row.name)
+        # These forms are other ops: a division that rounds, a conversion and `nonzero`.
+        and not re.search(r"rounding_mode|dtype=|where\(bool\[\S*\]\)", row.name)
     )
 
 

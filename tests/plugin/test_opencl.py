@@ -156,9 +156,11 @@ def test_a_program_is_captured_there_and_served_without_the_plugin(tmp_path):
 
 
 def test_the_runner_trains_as_on_the_cpu(tmp_path):
+    # Adam would magnify the rounding in the gradient of a bias that a batch norm cancels.
+    descent = {"class": "SGD", "lr": 0.1}
     for device in "cpu", "opencl":
-        toy.Toy(toy.config(tmp_path / device, device=device, epochs=1, accumulate=2)).fit()
-    expected = [pytest.approx(record, rel=1e-3) for record in toy.records(tmp_path / "cpu")]
+        toy.Toy(toy.config(tmp_path / device, device=device, epochs=1, optimizer=descent)).fit()
+    expected = [pytest.approx(record, rel=1e-5) for record in toy.records(tmp_path / "cpu")]
     assert toy.records(tmp_path / "opencl") == expected
 
 
