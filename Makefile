@@ -63,7 +63,7 @@ test-cuda: emulator $(call packages,test)
 	  -DCMAKE_CXX_COMPILER_LAUNCHER=$(ccache) -DCMAKE_CUDA_COMPILER_LAUNCHER=$(ccache)
 	cmake --build $(BUILD)/strict
 	ctest --test-dir $(BUILD) --output-on-failure --no-tests=error --tests-regex emulator
-	WHERRY_CUDA_LIBRARY=$(WHERRY_BUILD_DIR)/libwherry_cuda_emulator.so \
+	CUDA_HOME=$(toolkit) WHERRY_CUDA_LIBRARY=$(WHERRY_BUILD_DIR)/libwherry_cuda_emulator.so \
 	  $(python) -m pytest tests/cuda $(ARGS)
 
 test-plugin: module $(call system,test plugin) $(call packages,test)
@@ -80,7 +80,7 @@ gpu-check: $(call system,build test) $(call packages,build) $(call packages,test
 	  -DCMAKE_CUDA_ARCHITECTURES=native
 	cmake --build $(BUILD) --target wherry_python wherry_cuda
 	$(if $(installs),PYTORCH=cuda scripts/install-peers $(python) $(PEERS)-cuda)
-	$(python) scripts/gpu_check.py --out $(BUILD)/gpu-check \
+	CUDA_HOME=$(toolkit) $(python) scripts/gpu_check.py --out $(BUILD)/gpu-check \
 	  $(if $(installs),--peers-python $(PEERS)-cuda/bin/python) $(ARGS)
 
 parity: module peers $(call system,test)

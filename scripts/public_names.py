@@ -239,7 +239,7 @@ def lines_of_parser(command: str, parser: argparse.ArgumentParser, only: str = "
 
 
 def command_lines() -> Iterator[str]:
-    for name in "run", *_command.SUBCOMMANDS:
+    for name in "run", "doctor", *_command.SUBCOMMANDS:
         yield from lines_of_parser("$ wherry", parser_for(name), only=name)
 
 

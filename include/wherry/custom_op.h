@@ -190,7 +190,7 @@ class CustomOp<Result(Parameters...)> {
                 "a custom op gives a tensor, a vector or a tuple of them, a number or nothing");
   static_assert((!detail::TensorTuple<std::remove_cvref_t<Parameters>> && ...),
                 "a custom op takes several tensors as a vector, not as a tuple");
-  static constexpr detail::CustomType kTypes[] = {
+  static constexpr detail::CustomType kTypes[1 + sizeof...(Parameters)] = {
       detail::custom_type<Result>(), detail::custom_type<std::remove_cvref_t<Parameters>>()...};
 
   explicit CustomOp(const detail::CustomOpRecord& record) : record_(&record) {}

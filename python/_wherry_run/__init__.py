@@ -17,6 +17,10 @@ def main() -> int:
     """Run the command line, and return the exit status."""
     if sys.argv[1:2] == ["run"] and sys.argv[2:3] not in ([], ["-h"], ["--help"]):
         return run(sys.argv[2:])
+    if sys.argv[1:2] == ["doctor"]:
+        from _wherry_run import doctor
+
+        return doctor.main(sys.argv[2:])
     from wherry._command import main as other_commands
 
     return other_commands()

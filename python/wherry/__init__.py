@@ -56,6 +56,7 @@ _LAZY_MODULES = (
     "multiprocessing",
     "nn",
     "onnx",
+    "ops",
     "optim",
     "overrides",
     "plugins",
@@ -121,6 +122,7 @@ if _typing.TYPE_CHECKING:
     from wherry import multiprocessing as multiprocessing
     from wherry import nn as nn
     from wherry import onnx as onnx
+    from wherry import ops as ops
     from wherry import optim as optim
     from wherry import overrides as overrides
     from wherry import plugins as plugins

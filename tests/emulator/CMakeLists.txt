@@ -41,5 +41,16 @@ if(WHERRY_BUILD_TESTS)
   set_tests_properties(api_on_emulator PROPERTIES
     ENVIRONMENT WHERRY_CUDA_LIBRARY=$<TARGET_FILE:wherry_cuda_emulator>)
 endif()
+
+# The example of a custom op for CUDA. The emulator exports nothing that a kernel needs, so this
+# library holds a copy of it, and is loaded both as the back end and for its op.
+set(example ${root}/examples/custom_op/snake.cu)
+set_source_files_properties(${example} PROPERTIES
+  LANGUAGE CXX COMPILE_OPTIONS "-xc++;-include;${CMAKE_CURRENT_SOURCE_DIR}/device_language.h")
+add_library(emulator_with_snake MODULE ${example} $<TARGET_OBJECTS:wherry_cuda_emulator>)
+target_link_libraries(emulator_with_snake PRIVATE wherry_simulated_gpu wherry)
+set_target_properties(emulator_with_snake PROPERTIES
+  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR} CXX_VISIBILITY_PRESET hidden)
+
 add_subdirectory(cudnn_plans)
 add_subdirectory(real_loading)

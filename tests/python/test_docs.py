@@ -56,6 +56,7 @@ class Reader:
             "PATH": f"{programs}:{os.environ['PATH']}",
             "PYTHONPATH": str(ROOT / "python"),
             "PYTHONDONTWRITEBYTECODE": "1",
+            "WHERRY_EXTENSIONS_DIR": str(home / "extensions"),
         }
 
     def run(self, *command, source=""):

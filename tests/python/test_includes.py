@@ -64,7 +64,8 @@ def test_public_headers_include_only_each_other_and_the_standard_library():
     def is_allowed(header):
         is_standard = re.fullmatch(r"[a-z_]+|stdint\.h", header)
         is_for_nvcc = re.fullmatch(r"cuda_\w+\.h", header)
-        return is_standard or is_for_nvcc or (ROOT / "include" / header).is_file()
+        is_generated = header == "wherry/release.h"
+        return is_standard or is_for_nvcc or is_generated or (ROOT / "include" / header).is_file()
 
     includes = includes_in("include")
     assert includes

@@ -91,7 +91,7 @@ def test_other_launchers_work_too(script, disguise):
         dist.all_reduce(x := wherry.ones(()))
         say(os.environ["RANK"], os.environ["LOCAL_RANK"], x.item())
     """)
-    words = [command._find_mpirun(), "--allow-run-as-root", "--oversubscribe", "-n", "2"]
+    words = [command.find_mpirun(), "--allow-run-as-root", "--oversubscribe", "-n", "2"]
     words += ["sh", "-c", f'{disguise} exec "$0" "$1"', sys.executable, path]
     output = subprocess.check_output(words, env=environment(), text=True, timeout=300)
     assert said(output) == [["0", "0", 2], ["1", "1", 2]]

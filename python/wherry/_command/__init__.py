@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import NoReturn
 
 import wherry
+from _wherry_run import doctor
 
 SUBCOMMANDS = {
     "demo": "train a small character-level GPT, and let it write",
@@ -64,6 +65,8 @@ def _run(arguments: Sequence[str]) -> None:
     )
     subparsers = parser.add_subparsers(metavar="COMMAND")
     _describe_run(subparsers.add_parser("run", help=_RUN_SUMMARY, description=_RUN_SUMMARY))
+    # `_wherry_run` runs this one too.
+    doctor.add_arguments(subparsers.add_parser("doctor", help=doctor.SUMMARY))
     for name, summary in SUBCOMMANDS.items():
         subparser = subparsers.add_parser(
             name, help=summary, description=summary, allow_abbrev=False

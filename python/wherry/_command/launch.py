@@ -76,7 +76,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("program", nargs=argparse.REMAINDER, help="with its arguments")
 
 
-def _find_mpirun() -> str:
+def find_mpirun() -> str:
+    """Open MPI's launcher. Raises if it or its library is missing."""
     beside = os.pathsep.join([os.environ.get("PATH", os.defpath), str(Path(sys.executable).parent)])
     # Debian's plain `mpirun` may be MPICH's.
     plain, marked = (shutil.which(name, path=beside) for name in ("mpirun", "mpirun.openmpi"))
@@ -162,7 +163,7 @@ def run(options: argparse.Namespace) -> None:
         raise CommandError("this process is a rank already, so it cannot launch others")
     placement, program, environment = _placement(options), _program(options), _environment(options)
     names = [name for name in environment if name.startswith(_FORWARDED)]
-    command = [_find_mpirun(), *placement, "--bind-to", "none", *options.mpi_arg]
+    command = [find_mpirun(), *placement, "--bind-to", "none", *options.mpi_arg]
     command += ["--tag-output"] * (options.tee != "0")
     command += ["--output-filename", options.log_dir] if options.log_dir else []
     command += [word for name in (*names, *options.x) for word in ("-x", name)]

@@ -3,10 +3,10 @@
 import importlib as _importlib
 import typing as _typing
 
-__all__ = ["checkpoint", "data", "dlpack", "hooks", "model_zoo", "tensorboard"]
+__all__ = ["checkpoint", "cpp_extension", "data", "dlpack", "hooks", "model_zoo", "tensorboard"]
 
 if _typing.TYPE_CHECKING:
-    from wherry.utils import checkpoint, data, dlpack, hooks, model_zoo, tensorboard
+    from wherry.utils import checkpoint, cpp_extension, data, dlpack, hooks, model_zoo, tensorboard
 else:
 
     def __getattr__(name: str) -> object:

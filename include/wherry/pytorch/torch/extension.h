@@ -10,12 +10,13 @@
 #include <string>
 #include <vector>
 
-#include "wherry/extension.h"
-#include "wherry/wherry.h"
-
 #ifdef __CUDACC__
+#pragma nv_diag_suppress 997  // A loss's `forward` hides the layer's, and is meant to.
 #include "wherry/pytorch/ATen/cuda/CUDAContext.h"
 #endif
+
+#include "wherry/extension.h"
+#include "wherry/wherry.h"
 
 // NOLINTBEGIN(readability-identifier-naming, google-build-namespaces)
 
