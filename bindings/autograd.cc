@@ -149,6 +149,22 @@ void bind_nodes(py::module_& core) {
             return py::tuple(edges);
           },
           "For each input, the node that made it and which of its outputs it was.")
+      .def_property_readonly(
+          "variable",
+          [](const NodeObject& self) {
+            if (!self.node->is_accumulator())
+              throw py::attribute_error("only an AccumulateGrad node has a variable");
+            return static_cast<detail::Accumulator&>(*self.node).owner();
+          },
+          "The leaf of an AccumulateGrad node, or None once it has died.")
+      .def("_outputs",
+           [](const NodeObject& self) {
+             std::vector<std::tuple<Shape, Dtype, Device>> types;
+             for (const auto& [shape, dtype, device] : self.node->outputs) {
+               types.emplace_back(shape, dtype, device);
+             }
+             return types;
+           })
       .def(
           "__eq__",
           [](const NodeObject& self, const NodeObject& other) { return self.node == other.node; },

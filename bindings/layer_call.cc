@@ -10,11 +10,12 @@ namespace {
 
 PyObject* hooks_name = nullptr;
 PyObject* forward_name = nullptr;
+bool all_have_hooks = false;
 
 PyObject* run(PyObject* layer, PyObject* positional, PyObject* keywords) {
   const Owned hooks(PyObject_GetAttr(layer, hooks_name));
   if (!hooks) return nullptr;
-  if (!PyDict_Check(hooks.get()) || PyDict_GET_SIZE(hooks.get()) > 0) {
+  if (all_have_hooks || !PyDict_Check(hooks.get()) || PyDict_GET_SIZE(hooks.get()) > 0) {
     return call_or_sleep(PyObject_CallMethod, layer, "_call_with_hooks", "ON", positional,
                          keywords != nullptr ? PyDict_Copy(keywords) : PyDict_New());
   }
@@ -64,7 +65,15 @@ PyObject* bypass_getattr(PyObject* /*module*/, PyObject* arguments) {
   });
 }
 
-PyMethodDef functions[] = {{"bypass_getattr", bypass_getattr, METH_VARARGS, nullptr}, {}};
+PyObject* set_all_layers_have_hooks(PyObject* /*module*/, PyObject* flag) {
+  all_have_hooks = flag == Py_True;
+  return Py_NewRef(Py_None);
+}
+
+PyMethodDef functions[] = {
+    {"bypass_getattr", bypass_getattr, METH_VARARGS, nullptr},
+    {"set_all_layers_have_hooks", set_all_layers_have_hooks, METH_O, nullptr},
+    {}};
 
 }  // namespace
 

@@ -6,6 +6,7 @@
 #include "bindings/data_parallel.h"
 #include "bindings/distributed.h"
 #include "bindings/inference.h"
+#include "bindings/inspection.h"
 #include "bindings/op_families.h"
 #include "bindings/plugins.h"
 #include "bindings/programs.h"
@@ -72,6 +73,8 @@ PYBIND11_MODULE(_core, module) {
   bind_nn_init(module.ptr());
   bind_layer_call(module.ptr());
   bind_custom_ops(module.ptr());
+  bind_profiler(module.ptr());
+  bind_saved_tensor_hooks(module.ptr());
   bind_programs(module.ptr());
   bind_inference(module.ptr());
   bind_training_programs(module.ptr());

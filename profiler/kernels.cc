@@ -39,7 +39,7 @@ void profile_launch(const Primitive& primitive, const WherryCall& call, Device d
   // A launch within a launch is its fallback to the CPU, and is counted already.
   if (std::exchange(is_launching, true)) return work();
   const absl::Cleanup done = [] { is_launching = false; };
-  if (const double flops = flops_of(primitive, call); flops > 0) add_flops(flops);
+  if (const double flops = flops_of(primitive, call); flops > 0) add_flops(flops, device);
   time_on(device, primitive.name(), work);
 }
 

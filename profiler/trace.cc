@@ -182,9 +182,12 @@ void close(EventId id) noexcept {
 
 void note_node(std::uint64_t node) { Log::Locked()->note_node(node); }
 
-void add_flops(double flops) {
+void add_flops(double flops, Device device) {
   const Log::Locked log;
-  if (Event* const event = log->innermost()) event->flops += flops;
+  Event* const event = log->innermost();
+  if (event == nullptr) return;
+  event->flops += flops;
+  if (!device.is_cpu()) event->device = device;
 }
 
 void add(Event event) { Log::Locked()->append(std::move(event)); }

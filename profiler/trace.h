@@ -21,7 +21,7 @@ struct Event {
   EventId parent = 0;
   EventId origin = 0;  ///< For a derivative, the event that recorded its node.
   Kind kind = Kind::kOp;
-  Device device;  ///< Of a kernel or of memory.
+  Device device;  ///< Of a kernel, of memory, or of the FLOPs.
   std::string name;
   std::int64_t lane = 0;  ///< The system's number of the thread, or for a kernel its stream.
   std::int64_t start = 0;
@@ -67,7 +67,7 @@ void set_stack_describer(std::string (*describe)());
 // For the rest of this folder.
 
 bool wants_kernels();
-void add_flops(double flops);
+void add_flops(double flops, Device device);
 /// Adds an event that is over, inside this thread's innermost one.
 void add(Event event);
 

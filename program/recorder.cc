@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <typeinfo>
 #include <utility>
 
 #include "program/trimming.h"
@@ -79,8 +80,9 @@ Recorder::~Recorder() {
 }
 
 Recorder* Recorder::current() {
+  if (watcher == nullptr || typeid(*watcher) != typeid(Recorder)) return nullptr;
   auto* const recorder = static_cast<Recorder*>(watcher);
-  return recorder != nullptr && !recorder->effects_ ? recorder : nullptr;
+  return recorder->effects_ ? nullptr : recorder;
 }
 
 void Recorder::open() {

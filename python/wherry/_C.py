@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from types import SimpleNamespace
 from typing import Any
 
 from wherry._compat import missing
@@ -11,6 +12,8 @@ from wherry.nn import functional
 
 TensorBase = _TensorBase = Tensor
 _nn = functional
+# A profile records its stacks without these settings, so they are only kept.
+_profiler = SimpleNamespace(_ExperimentalConfig=SimpleNamespace)
 
 
 def _get_tracing_state() -> None:

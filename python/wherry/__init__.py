@@ -80,12 +80,14 @@ _LAZY_FUNCTIONS = {
     "_assert": "compiler",
     "autocast": "amp",
     "compile": "compiler",
+    "draw": "_drawing",
     "finfo": "_limits",
     "get_float32_matmul_precision": "backends._flags",
     "iinfo": "_limits",
     "load": "serialization",
     "save": "serialization",
     "set_float32_matmul_precision": "backends._flags",
+    "summary": "_summary",
     "vmap": "func",
 }
 _LAZY_GROUPS = {
@@ -140,9 +142,11 @@ if _typing.TYPE_CHECKING:
     from wherry import version as version
     from wherry import vision as vision
     from wherry import xpu as xpu
+    from wherry._drawing import draw as draw
     from wherry._layer_kernels import *
     from wherry._limits import finfo as finfo
     from wherry._limits import iinfo as iinfo
+    from wherry._summary import summary as summary
     from wherry.amp import GradScaler as GradScaler
     from wherry.amp import autocast as autocast
     from wherry.amp._switches import *

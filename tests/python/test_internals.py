@@ -133,8 +133,6 @@ def test_older_names_in_autograd():
     with wherry.autograd.profiler.profile(enabled=False):
         Exp.apply(x).backward()
     assert x.grad.item() == pytest.approx(np.e)
-    with pytest.raises(NotImplementedError, match="no profiler"):
-        wherry.autograd.profiler.profile()
 
 
 def test_the_hook_of_weight_norm_can_be_found():

@@ -31,7 +31,6 @@ _MENTIONABLE = {
     "wherry.fx": "GraphModule Proxy",
     "wherry.nn": "CrossMapLRN2d FractionalMaxPool2d FractionalMaxPool3d",
     "wherry.optim": "SparseAdam",
-    "wherry.profiler": "ProfilerActivity profile schedule tensorboard_trace_handler",
 }
 # Programs list what a flag may choose from these.
 _CATALOGUES = "wherry.vision.datasets", "wherry.vision.models"

@@ -29,9 +29,13 @@ __all__ = [
 if _typing.TYPE_CHECKING:
     from wherry.autograd import functional as functional
     from wherry.autograd import grad_mode as grad_mode
+    from wherry.autograd import graph as graph
+    from wherry.autograd import profiler as profiler
 else:
 
     def __getattr__(name: str) -> object:
         if name in ("functional", "grad_mode"):
             return _importlib.import_module(f"{__name__}.{name}")
+        if name in ("DeviceType", "ProfilerActivity"):
+            return getattr(_importlib.import_module("wherry.profiler"), name)
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

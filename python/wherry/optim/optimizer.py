@@ -12,6 +12,7 @@ from typing import Any
 from wherry import _core, _deferred
 from wherry._core import Tensor
 from wherry._hooks import RemovableHandle
+from wherry._marks import record_function
 
 __all__ = [
     "Optimizer",
@@ -118,8 +119,10 @@ def _hooked(step: _Hook) -> _Hook:
     def hooked(self: Optimizer, /, *args: Any, **kwargs: Any) -> Any:
         if _core.current_recorder() is not None:
             return _deferred.step(self, hooked, args, kwargs)
-        if (self._registered_hooks or _global_hooks) and not self._is_within_step:
-            return _step_with_hooks(step, (self, *args), kwargs)
+        is_watched = self._registered_hooks or _global_hooks or _core.is_profiling()
+        if is_watched and not self._is_within_step:
+            with record_function(f"Optimizer.step#{type(self).__name__}.step"):
+                return _step_with_hooks(step, (self, *args), kwargs)
         return step(self, *args, **kwargs)
 
     return hooked

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import threading
 import warnings
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -44,15 +46,48 @@ def add_hook(hooks: Hooks, stage: str, hook: Hook, prepend: bool = False) -> Rem
     hooks[stage] = (hook, *others) if prepend else (*others, hook)
 
     def remove() -> None:
-        if rest := tuple(other for other in hooks.pop(stage, ()) if other is not hook):
+        if rest := tuple(other for other in hooks.get(stage, ()) if other is not hook):
             hooks[stage] = rest
+        else:
+            hooks.pop(stage, None)
 
     return RemovableHandle(remove, id(hook))
 
 
+# Those of all layers. One of the stage "around" is called as `function(call, layer, args, kwargs)`
+# in the place of `call(layer, args, kwargs)`, so it sees the other hooks at work too.
+_global_hooks: Hooks = {}
+_global_lock = threading.RLock()
+
+
+def add_global_hook(stage: str, hook: Hook) -> RemovableHandle:
+    """Add a hook to a stage of every layer, where it runs before the layer's own."""
+    with _global_lock:
+        handle = add_hook(_global_hooks, stage, hook)
+        _core.set_all_layers_have_hooks(True)
+
+    def remove() -> None:
+        with _global_lock:
+            handle.remove()
+            _core.set_all_layers_have_hooks(bool(_global_hooks))
+
+    return RemovableHandle(remove, handle.id)
+
+
+def _hooks_at(layer: Layer, stage: str) -> tuple[Hook, ...]:
+    return _global_hooks.get(stage, ()) + layer._hooks.get(stage, ())
+
+
 def call_with_hooks(layer: Layer, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     """Call `forward` between the layer's hooks."""
-    hooks, output = layer._hooks, None
+    call: Callable[..., Any] = _call_between_hooks
+    for hook in _global_hooks.get("around", ()):
+        call = functools.partial(hook.function, call)
+    return call(layer, args, kwargs)
+
+
+def _call_between_hooks(layer: Layer, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    output = None
     called: list[Hook] = []
 
     def call_after(hook: Hook) -> Any:
@@ -60,16 +95,17 @@ def call_with_hooks(layer: Layer, args: tuple[Any, ...], kwargs: dict[str, Any])
         return hook.function(layer, args, *[kwargs] * hook.with_kwargs, output)
 
     try:
-        for hook in hooks.get("before_forward", ()):
+        for hook in _hooks_at(layer, "before_forward"):
             args, kwargs = _call_before(hook, layer, args, kwargs)
-        taps = _BackwardTaps(layer) if {"before_backward", "backward"} & hooks.keys() else None
+        is_tapped = _hooks_at(layer, "before_backward") or _hooks_at(layer, "backward")
+        taps = _BackwardTaps(layer) if is_tapped else None
         args = taps.tap_inputs(args) if taps else args
         output = layer.forward(*args, **kwargs)
-        for hook in hooks.get("forward", ()):
+        for hook in _hooks_at(layer, "forward"):
             if (replacement := call_after(hook)) is not None:
                 output = replacement
     except Exception:
-        for hook in hooks.get("forward", ()):
+        for hook in _hooks_at(layer, "forward"):
             if hook.always_call and hook not in called:
                 try:
                     call_after(hook)
@@ -133,8 +169,8 @@ class _BackwardTaps:
 
     def __init__(self, layer: Layer) -> None:
         self._layer = layer
-        self._hooks = dict(layer._hooks)
-        self._copies = any(hook.copies for hook in self._hooks.get("backward", ()))
+        self._hooks = {stage: _hooks_at(layer, stage) for stage in ("before_backward", "backward")}
+        self._copies = any(hook.copies for hook in self._hooks["backward"])
         self._blanks: list[Tensor | None] = []
         self._inputs_want_grad = False
         self._grad_output: Grads | None = None
@@ -156,7 +192,7 @@ class _BackwardTaps:
         return _tapped((output,), self._on_grad_output, self._copies)[0]
 
     def _through(self, stage: str, grads: Grads, *more: Grads) -> Grads:
-        for hook in self._hooks.get(stage, ()):
+        for hook in self._hooks[stage]:
             result = hook.function(self._layer, grads, *more)
             if result is not None and len(result) != len(grads):
                 raise RuntimeError(f"a backward hook gave {len(result)} gradients for {len(grads)}")

@@ -17,6 +17,7 @@ from wherry.nn.modules._calls import (
     ForwardSignature,
     Hook,
     Hooks,
+    add_global_hook,
     add_hook,
     call_with_hooks,
     note_layer,
@@ -25,7 +26,15 @@ from wherry.nn.modules._members import Members, check_member, dotted
 from wherry.nn.modules._tables import TransientBuffers, hook_table, member_table
 from wherry.nn.parameter import Buffer, Parameter, is_lazy
 
-__all__ = ["Layer", "Module"]
+__all__ = [
+    "Layer",
+    "Module",
+    "register_module_backward_hook",
+    "register_module_forward_hook",
+    "register_module_forward_pre_hook",
+    "register_module_full_backward_hook",
+    "register_module_full_backward_pre_hook",
+]
 
 _Self = TypeVar("_Self", bound="Layer")
 _Function = Callable[..., Any]
@@ -539,6 +548,35 @@ class Layer(_core.LayerCall):
 Module = Layer
 _IncompatibleKeys = _state.IncompatibleKeys
 missing.explain_class(Layer)
+
+
+def register_module_forward_pre_hook(hook: _Function) -> RemovableHandle:
+    """`Layer.register_forward_pre_hook` for all layers. It runs before their own hooks."""
+    return add_global_hook("before_forward", Hook(hook))
+
+
+def register_module_forward_hook(
+    hook: _Function, *, with_kwargs: bool = False, always_call: bool = False
+) -> RemovableHandle:
+    """`Layer.register_forward_hook` for all layers. It runs before their own hooks."""
+    return add_global_hook("forward", Hook(hook, with_kwargs, always_call))
+
+
+def register_module_full_backward_pre_hook(hook: _Function) -> RemovableHandle:
+    """`Layer.register_full_backward_pre_hook` for all layers. It runs before their own hooks."""
+    return add_global_hook("before_backward", Hook(hook))
+
+
+def register_module_full_backward_hook(hook: _Function) -> RemovableHandle:
+    """`Layer.register_full_backward_hook` for all layers. It runs before their own hooks."""
+    return add_global_hook("backward", Hook(hook))
+
+
+def register_module_backward_hook(hook: _Function) -> RemovableHandle:
+    """`Layer.register_backward_hook` for all layers. It runs before their own hooks."""
+    registration = Hook(hook)
+    registration.copies = True
+    return add_global_hook("backward", registration)
 
 
 def _names(layer: Layer, table: str) -> dict[str, bool]:

@@ -10,7 +10,9 @@ from collections.abc import Callable, Iterable, Iterator, Sized
 from typing import Any, Generic, TypeVar
 
 import wherry
+from wherry import _core
 from wherry._core import Generator, Tensor
+from wherry._marks import record_function
 from wherry.utils.data._utils import generators
 from wherry.utils.data._utils.collate import default_collate, default_convert, map_members
 from wherry.utils.data._utils.fetch import Reader, Recipe
@@ -309,12 +311,16 @@ class _BaseDataLoaderIter(Iterator[Any]):
 
     def __next__(self) -> Any:
         try:
-            batch = self._next_data()
+            batch = self._marked_next_data() if _core.is_profiling() else self._next_data()
         except StopIteration:
             self._finish()
             raise
         self._progress.yielded += 1
         return _pinned(batch) if self._pin_memory else batch
+
+    def _marked_next_data(self) -> Any:
+        with record_function(f"enumerate(DataLoader)#{type(self).__name__}.__next__"):
+            return self._next_data()
 
     def __len__(self) -> int:
         return _epoch_length(self._recipe.dataset, self._index_sampler)
