@@ -197,10 +197,18 @@ void step(py::handle param_groups, py::handle states) {
     });
     groups.push_back(options_of<Options>(group));
   });
-  take_step<Options>(groups, updates);
-  for (const Update& update : updates) {
-    if (update.is_first) bridge.keep(states, update);
+  const auto keep = [&] {
+    for (const Update& update : updates) {
+      if (update.has_new_state()) bridge.keep(states, update);
+    }
+  };
+  try {
+    take_step<Options>(groups, updates);
+  } catch (const Error&) {
+    keep();
+    throw;
   }
+  keep();
 }
 
 template <class Options>

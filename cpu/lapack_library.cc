@@ -4,17 +4,25 @@
 #include <pthread.h>
 #include <sched.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cstdlib>
 #include <string>
+#include <utility>
 #include <vector>
 
+#include "absl/cleanup/cleanup.h"
+#include "cpu/headroom.h"
 #include "tensor/kernel_call.h"
 
 namespace wherry::cpu::lapack {
 namespace {
 
 using backend::fail;
+
+// What the build of OpenBLAS in the wheel maps as it loads, and for each caller, rounded up.
+constexpr std::size_t kLibraryBytes = std::size_t{96} << 20;
+constexpr std::size_t kBufferBytes = std::size_t{34} << 20;
 
 constexpr pthread_rwlock_t kUnlocked = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
 pthread_rwlock_t users = kUnlocked;
@@ -84,6 +92,7 @@ std::vector<std::string> candidates() {
 void* library() {
   static std::atomic<void*> loaded = nullptr;
   if (loaded != nullptr) return loaded;
+  check_headroom(kLibraryBytes);  // Or a smaller library, with other roundings, might load instead.
   for (const std::string& path : candidates()) {
     void* const handle = open(path);
     if (handle == nullptr) continue;
@@ -99,6 +108,32 @@ void* library() {
        dlerror());
 }
 
+std::atomic<int> caller_count = 0;
+std::atomic<int> buffer_count = 0;
+
+/// OpenBLAS maps a buffer when a caller finds none free, and exits if it cannot. So they are made
+/// beforehand, by taking as many at once while nobody else has one. It keeps them.
+void make_buffers(int count) {
+  const auto take = reinterpret_cast<void* (*)(int)>(dlsym(library(), "blas_memory_alloc"));
+  const auto give_back = reinterpret_cast<void (*)(void*)>(dlsym(library(), "blas_memory_free"));
+  if (take == nullptr || give_back == nullptr) {
+    buffer_count = kMostCallers;
+    return;
+  }
+  void* taken[kMostCallers] = {};
+  int held = 0;
+  await_users();
+  const absl::Cleanup finish = [&] {
+    std::for_each(taken, taken + held, give_back);
+    buffer_count = std::max(buffer_count.load(), held);
+    release_users();
+  };
+  for (; held < count; ++held) {
+    if (held >= buffer_count) check_headroom(kBufferBytes);
+    taken[held] = take(0);
+  }
+}
+
 }  // namespace
 
 void* find_routine(const char* name) {
@@ -110,11 +145,18 @@ void* find_routine(const char* name) {
   return address;
 }
 
-InUse::InUse() {
+InUse::InUse(int callers) : callers_(callers) {
   library();  // First, because loading registers a fork handler, which may wait for a fork.
+  const int wanted = std::min(caller_count += callers, kMostCallers);
+  absl::Cleanup withdraw = [&] { caller_count -= callers; };
+  if (wanted > buffer_count) make_buffers(wanted);
+  std::move(withdraw).Cancel();
   pthread_rwlock_rdlock(&users);
 }
 
-InUse::~InUse() { release_users(); }
+InUse::~InUse() {
+  caller_count -= callers_;
+  release_users();
+}
 
 }  // namespace wherry::cpu::lapack

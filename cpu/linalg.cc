@@ -8,6 +8,7 @@
 #include "cpu/lapack_library.h"
 #include "cpu/pool.h"
 #include "formulas/small_matrices.h"
+#include "wherry/threads.h"
 
 namespace wherry::cpu {
 namespace {
@@ -54,12 +55,10 @@ lapack::Matrix matrix(Operand matrices, int64_t at) {
 template <class Function>
 void for_each(int64_t count, double steps, bool uses_lapack, const Function& function) {
   constexpr double kStepsPerGrain = 4096;
-  // OpenBLAS has buffers for a fixed number of callers.
-  constexpr int64_t kMostCallers = 48;
   const int64_t grain = 1 + std::max(static_cast<int64_t>(kStepsPerGrain / steps),
-                                     uses_lapack ? count / kMostCallers : 0);
+                                     uses_lapack ? count / lapack::kMostCallers : 0);
   std::optional<lapack::InUse> in_use;
-  if (uses_lapack) in_use.emplace();
+  if (uses_lapack) in_use.emplace(std::clamp<int64_t>(count / grain, 1, get_num_threads()));
   parallel_for(count, grain, [&](int64_t begin, int64_t end) {
     for (int64_t at = begin; at < end; ++at) function(at);
   });

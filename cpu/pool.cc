@@ -15,6 +15,8 @@
 #include <utility>
 #include <vector>
 
+#include "cpu/headroom.h"
+
 namespace wherry::cpu {
 namespace {
 
@@ -28,6 +30,11 @@ constexpr int kFalseSharingBytes = 128;
 // of a training step. It soon starts to yield, in case another thread needs the processor.
 constexpr auto kYieldAfter = std::chrono::microseconds(30);
 constexpr auto kParkAfter = std::chrono::milliseconds(1);
+
+// What a worker's stack and its first allocations need, with some to spare.
+constexpr std::size_t kWorkerBytes = std::size_t{16} << 20;
+// The wait for a new worker has an end, since the caller may hold the loader's lock that it needs.
+constexpr auto kStartWithin = std::chrono::milliseconds(100);
 
 void pause_processor() {
 #if defined(__x86_64__)
@@ -64,6 +71,7 @@ struct alignas(kFalseSharingBytes) Lane {
   enum State { kIdle, kInvited, kWorking };
 
   std::atomic<State> state = kIdle;
+  std::atomic<bool> has_started = false;
   std::atomic<bool> is_parked = false;
   std::atomic<int64_t> next = 0;
   int64_t end = 0;
@@ -169,9 +177,11 @@ class Pool {
     try {
       lanes_.reserve(wanted);
       for (auto index = static_cast<int>(lanes_.size()); index < wanted; ++index) {
+        check_headroom(kWorkerBytes);
         Lane& lane = *workers_lanes_.emplace_back(std::make_unique<Lane>());
         std::thread([this, &lane, index] { serve(lane, index); }).detach();
         lanes_.push_back(&lane);
+        spin_until([&] { return lane.has_started.load(); }, kStartWithin);
       }
     } catch (const std::exception&) {
       wanted = static_cast<int>(lanes_.size());
@@ -182,6 +192,8 @@ class Pool {
 
   [[noreturn]] void serve(Lane& lane, int index) {
     pthread_setname_np(pthread_self(), "wherry");
+    prepare_thread();
+    lane.has_started = true;
     for (;;) {
       lane.await_invitation();
       if (lane.answer_invitation(Lane::kWorking)) {

@@ -2,6 +2,8 @@
 
 #include <new>
 
+#include "tensor/host_allocator.h"
+
 namespace wherry::cpu {
 namespace {
 
@@ -46,7 +48,12 @@ void* acquire_scratch(std::int64_t count, std::size_t element_size) {
     if (spare != nullptr && spare->capacity >= capacity) return spare + 1;
     free_block(spare);
   }
-  void* const memory = ::operator new (sizeof(Block) + capacity, std::align_val_t{alignof(Block)});
+  constexpr std::align_val_t kAlignment{alignof(Block)};
+  void* memory = ::operator new(sizeof(Block) + capacity, kAlignment, std::nothrow);
+  if (memory == nullptr) {
+    detail::release_idle_host_memory();
+    memory = ::operator new(sizeof(Block) + capacity, kAlignment);
+  }
   return new (memory) Block{nullptr, capacity} + 1;
 }
 

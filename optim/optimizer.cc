@@ -125,11 +125,19 @@ void BuiltIn<Options>::step() {
     }
     options.push_back(group.options);
   }
-  take_step<Options>(options, updates);
-  for (const Update& update : updates) {
-    if (update.is_first)
-      state_->entries[&update.parameter.impl()] = {update.parameter, update.state};
+  const auto keep = [&] {
+    for (const Update& update : updates) {
+      if (update.has_new_state())
+        state_->entries[&update.parameter.impl()] = {update.parameter, update.state};
+    }
+  };
+  try {
+    take_step<Options>(options, updates);
+  } catch (const Error&) {
+    keep();
+    throw;
   }
+  keep();
 }
 
 template <class Options>

@@ -94,7 +94,7 @@ void launch_updates(std::span<Update> updates, const UpdateKernel& kernel) {
 
   launch(kernel.primitive, inputs, outputs);
   staging.finish();
-  for (const Update& update : updates) end_update(update, kernel.keys);
+  for (Update& update : updates) end_update(update, kernel.keys);
 }
 
 }  // namespace
@@ -155,7 +155,8 @@ void begin_update(Update& update, const StateKeys& keys) {
   ++update.numbers[0];
 }
 
-void end_update(const Update& update, const StateKeys& keys) {
+void end_update(Update& update, const StateKeys& keys) {
+  update.is_done = true;
   for (int i = 0; i < kMaxNumbers && keys[i] != nullptr; ++i) {
     store(update.state[i].data_ptr(), update.state[i].dtype(), update.numbers[i]);
     mark_written(update.state[i]);

@@ -46,7 +46,11 @@ struct Update {
   const StatePlan* plan = nullptr;
   /// The state's numbers during the step, which stores them when it has succeeded.
   std::array<double, kMaxNumbers> numbers = {};
-  bool is_first = false;  ///< Set by the step that makes the state, which the caller then keeps.
+  bool is_first = false;  ///< Set by the step that makes the state.
+  bool is_done = false;   ///< A step that throws may have done some of its updates.
+
+  /// Whether the caller must keep the state, even if the step as a whole has failed.
+  bool has_new_state() const { return is_first && is_done; }
 
   const Tensor& buffer(int index) const { return state[kMaxNumbers + index]; }
 };
@@ -74,8 +78,8 @@ void make_missing_states(std::span<Update> updates, const StateKeys& keys);
 
 /// Reads the numbers of the state, with this step counted.
 void begin_update(Update& update, const StateKeys& keys);
-/// Stores the numbers.
-void end_update(const Update& update, const StateKeys& keys);
+/// Stores the numbers, and marks the update done.
+void end_update(Update& update, const StateKeys& keys);
 
 /// Takes the step for updates that have been checked and have their state.
 void apply_updates(std::span<Update> updates, const UpdateKernel& kernel);

@@ -90,6 +90,11 @@ class Arena {
     }
   }
 
+  void release_idle() {
+    const std::scoped_lock lock(mutex_);
+    unmap_idle();
+  }
+
  private:
   static constexpr std::size_t kBinCount = 256;
   /// How many blocks of the request's own bin are tried before a larger bin's.
@@ -191,5 +196,7 @@ void release_host(void* memory) noexcept {
   if (kBypassesArena) return std::free(memory);
   Arena::get().release(static_cast<Block*>(memory) - 1);
 }
+
+void release_idle_host_memory() { Arena::get().release_idle(); }
 
 }  // namespace wherry::detail

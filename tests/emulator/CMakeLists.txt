@@ -18,7 +18,8 @@ set_source_files_properties(${cuda_kernel_sources} PROPERTIES
 add_library(wherry_cuda_emulator MODULE ${cuda_host_sources} ${cuda_kernel_sources})
 # The fake cuSOLVER computes with the host's LAPACK.
 target_sources(wherry_cuda_emulator PRIVATE solvers/cusolver.cc
-  ${root}/cpu/lapack.cc ${root}/cpu/lapack_library.cc ${root}/cpu/scratch.cc)
+  ${root}/cpu/headroom.cc ${root}/cpu/lapack.cc ${root}/cpu/lapack_library.cc
+  ${root}/cpu/scratch.cc ${root}/tensor/host_allocator.cc)
 target_link_libraries(wherry_cuda_emulator PRIVATE wherry_simulated_gpu)
 set_target_properties(wherry_cuda_emulator PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR} CXX_VISIBILITY_PRESET hidden)
