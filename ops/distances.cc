@@ -17,6 +17,8 @@ Tensor cosine_similarity(const Tensor& x1, const Tensor& x2, int64_t dim, double
     Shape shape = Shape::filled(common.size() - x.dim(), 1);
     shape.append(x.shape());
     if (!shape.empty()) shape[dim] = common[dim];
+    // With nothing to compare it to, a vector that is only broadcast to its length costs nothing.
+    if (x1.numel() == 0 || x2.numel() == 0) shape = common;
     const Tensor vectors = expand(precision.widen(x), shape);
     return vectors / floored(norm(vectors, 2, dim, true), eps);
   };

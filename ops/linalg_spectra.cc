@@ -1,4 +1,5 @@
 // Eigenvalues and singular values, with their vectors.
+#include "autograd/interrupts.h"
 #include "ops/matrices.h"
 #include "ops/require.h"
 #include "wherry/random.h"
@@ -233,7 +234,9 @@ LowRankSvd svd_lowrank(const Tensor& a, std::optional<int64_t> q, std::optional<
   const Tensor probes =
       randn({column_count(a), std::min(q.value_or(6), column_count(a))}, centered.options());
   Tensor basis = linalg::qr(matmul(centered, probes)).q;
+  Interrupts interrupts;
   for (int64_t round = 0; round < niter.value_or(2); ++round) {
+    interrupts.poll();
     basis = linalg::qr(matmul(centered, linalg::qr(matmul(adjoint(centered), basis)).q)).q;
   }
   const auto [u, s, vh] = linalg::svd(matmul(adjoint(basis), centered), false);

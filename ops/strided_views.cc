@@ -5,6 +5,7 @@
 #include "ops/op.h"
 #include "tensor/complex_parts.h"
 #include "tensor/devices.h"
+#include "tensor/unused_strides.h"
 #include "wherry/indexing.h"
 
 namespace wherry {
@@ -83,6 +84,7 @@ Tensor as_strided(const Tensor& input, const Shape& size, const Shape& stride,
   WHERRY_OP(as_strided, input, size, stride, storage_offset);
   Layout layout = {size, stride, storage_offset.value_or(input.storage_offset())};
   check_within_storage(layout, input);
+  tame_unused_strides(layout);
   const Layout& own = input.impl().layout;
   if (checked_numel(size) == 0) layout.offset = own.offset;
 

@@ -1,5 +1,6 @@
 #include "wherry/weight_norms.h"
 
+#include "autograd/interrupts.h"
 #include "ops/op.h"
 #include "ops/widened.h"
 #include "wherry/normalization.h"
@@ -62,7 +63,9 @@ std::vector<Tensor> power_iteration_(const Tensor& weight, const Tensor& u, cons
   for (const Tensor& vector : {u, v}) check_writable(vector, false);
   Tensor left = widened(u);
   Tensor right = widened(v);
+  Interrupts interrupts;
   for (int64_t iteration = 0; iteration < iterations; ++iteration) {
+    interrupts.poll();
     if (!v_first) left = normalize(mv(matrix, right), 2, 0, eps);
     right = normalize(matmul(left, matrix), 2, 0, eps);
     if (v_first) left = normalize(mv(matrix, right), 2, 0, eps);

@@ -6,6 +6,7 @@
 #include "tensor/check.h"
 #include "tensor/devices.h"
 #include "tensor/primitive.h"
+#include "tensor/unused_strides.h"
 
 namespace wherry::detail {
 namespace {
@@ -86,6 +87,7 @@ Tensor borrow(void* data, Layout layout, Dtype dtype, bool read_only,
     if (deleter) deleter();
     throw;
   }
+  tame_unused_strides(layout);
   const int64_t bytes = extent(layout) * element_size(dtype);
   return make(Storage::borrow(data, bytes, read_only, std::move(deleter)), layout, dtype, kCPU);
 }

@@ -20,11 +20,13 @@ INTEGERS = (
 )
 REALS = (0.0, -1.0, 0.5, 1.5, 1e-300, 1e10, 2.0**63, 1e300, -1e300, math.inf, -math.inf, math.nan)
 DTYPES = ("bool", "uint8", "int8", "int32", "int64", "float16", "bfloat16", "float64", "complex64")
-LAYOUTS = ("expanded", "reversed", "channels last")
+LAYOUTS = ("expanded", "reversed", "channels last", "overlapping", "far apart", "far apart")
 ODDITIES = (
     *(None, True, False, 2**63, -(2**64), 10**400, 1j, "", "same", "\0\ud800", b"x"),
     *([], (), [[]], [None], ["a"], [[1, 2], [3]], [1] * 70, slice(None, None, -1)),
     *map(Source, ("...", "{}", "object()", "len", "range(2**62)", "wherry.channels_last")),
+    *map(Source, ("nested(None)", "nested(70)", "nested(30_000)", "shrinking(2)", "shrinking(40)")),
+    *map(Source, ("numpy.arange(4)[::-1]", "numpy.array([None])", "numpy.empty((0, 2**40))")),
     *(Source(f"wherry.{dtype}") for dtype in ("bool", "int8", "float16", "complex64")),
 )
 
@@ -112,7 +114,8 @@ def _other_value(chance, value):
         return chance.choice(INTEGERS if isinstance(value, int) else REALS)
     if isinstance(value, (list, tuple)) and value:
         alike = type(value)([_other_value(chance, value[0])] * len(value))
-        return chance.choice((value[1:], value[:0], value + value[:1], value * 40, alike, alike))
+        others = value[1:], value[:0], value + value[:1], value * 40, alike, alike
+        return chance.choice((*others, Source(f"shrinking({len(value)})")))
     return _anything(chance)
 
 

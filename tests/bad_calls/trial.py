@@ -5,15 +5,18 @@ import re
 import zlib
 from math import inf, nan
 
+import numpy
+
 import wherry
 
-__all__ = ["inf", "nan", "t", "wherry"]
+__all__ = ["inf", "nan", "nested", "numpy", "shrinking", "t", "wherry"]
 
 # A tensor of more elements is made by expanding one, and is not read to check it.
 MOST_ELEMENTS = 1 << 16
 # What the C++ library and pybind11 say when no check of ours came first.
 UNEXPLAINED = re.compile(
-    r"std::|vector::|basic_string|bad optional|bad_|Unknown internal|unknown exception|absl|Inlined"
+    r"std::|vector::|basic_string|bad optional|bad_(alloc|cast|array|variant|function)|absl"
+    r"|Inlined|Unknown internal|unknown exception"
 )
 
 _leaves = []
@@ -30,8 +33,7 @@ def on_vast_work():
 def t(shape, dtype="float32", values=None, grad=False, layout=None):
     """A tensor of the listed values, of one value, or else of ordinary ones.
 
-    `layout` is "expanded", "reversed" or "channels last". One with `grad` is no leaf, so it may be
-    written.
+    `layout` is one of `mutations.LAYOUTS`. One with `grad` is no leaf, so it may be written.
     """
     kind, count = getattr(wherry, dtype), math.prod(shape)
     if count > MOST_ELEMENTS:
@@ -52,7 +54,34 @@ def t(shape, dtype="float32", values=None, grad=False, layout=None):
         tensor = tensor.clone()
     if is_expanded:
         return tensor.expand(shape)
+    if layout == "overlapping":
+        return tensor.as_strided(shape, [1] * len(shape))
+    if layout == "far apart":  # A stride that places no element may be anything.
+        strides = zip(shape, tensor.stride())
+        return tensor.as_strided(shape, [s if n > 1 and count else 2**62 + 1 for n, s in strides])
     return tensor.permute([order.index(dim) for dim in dims]) if order else tensor
+
+
+def nested(depth):
+    """A list within lists, or for no depth one within itself."""
+    inner = [1]
+    if depth is None:
+        inner[0] = inner
+    for _ in range(depth or 0):
+        inner = [inner]
+    return inner
+
+
+def shrinking(length):
+    """A list that is emptied when one of its numbers is read."""
+
+    class Number:
+        def __index__(self):
+            numbers.clear()
+            return 1
+
+    numbers = [Number() for _ in range(length)]
+    return numbers
 
 
 def evaluate(source):
