@@ -140,6 +140,12 @@ def test_autocast_follows_the_op_s_rule(built):
         assert built.pair(x)[0].dtype == wherry.float32
 
 
+def test_the_profiler_shows_the_op(built):
+    with wherry.profiler.profile() as profile:
+        built.snake(wherry.ones(3))
+    assert "snake_ops::snake" in [event.key for event in profile.key_averages()]
+
+
 def test_a_program_holds_the_op_with_its_derivative_and_is_loaded_again(built, tmp_path):
     layer, path = nn.Linear(3, 4), tmp_path / "model.wherry"
     program = static.capture(lambda x: built.snake(layer(x), 2), [static.InputSpec([None, 3])])
