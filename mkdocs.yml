@@ -32,6 +32,7 @@ nav:
       - mixed-precision.md
       - training.md
       - metrics.md
+      - Profiling: profiling.md
       - Saving and loading: files.md
   - Data:
       - data.md
@@ -46,6 +47,9 @@ nav:
       - Training in programs: static-training.md
       - deployment.md
       - onnx.md
+  - Extending:
+      - extending.md
+      - plugins.md
   - Architecture:
       - architecture.md
       - development.md
