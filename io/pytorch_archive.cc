@@ -20,16 +20,23 @@ static_assert(std::size(kStorageTypes) == kDtypeCount);
 /// No tensor is this long, and a stride below it can be turned into bytes with no overflow.
 constexpr int64_t kMaxSpan = int64_t{1} << 58;
 
+/// PyTorch can put off a negation or a conjugation.
+Tensor resolved(Tensor tensor, const Tree& marks) {
+  if (marks.find("neg") != nullptr) tensor = tensor.neg();
+  return marks.find("conj") != nullptr ? conj(tensor) : tensor;
+}
+
 Tree rebuild_tensor(const Tree& arguments) {
   const Layout layout = {arguments[2].to_shape(), arguments[3].to_shape(),
                          arguments[1].to_integer()};
-  Tensor tensor = view_of_storage(arguments[0].to_tensor(), layout);
-  // PyTorch can put off a negation or a conjugation.
-  const auto is_pending = [&](const char* mark) {
-    return arguments.to_list().size() > 6 && arguments[6].find(mark) != nullptr;
-  };
-  if (is_pending("neg")) tensor = tensor.neg();
-  if (is_pending("conj")) tensor = conj(tensor);
+  const Tensor& storage = arguments[0].to_tensor();
+  Tensor tensor = view_of_storage(storage, layout);
+  if (arguments.to_list().size() > 6) {
+    // An expanded tensor can claim any size.
+    tensor = tensor.numel() > storage.numel()
+                 ? view_of_storage(resolved(storage, arguments[6]), layout)
+                 : resolved(tensor, arguments[6]);
+  }
   return tensor.requires_grad_(arguments[4].to_bool());
 }
 

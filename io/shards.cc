@@ -24,7 +24,18 @@ fs::path shard_path(const std::string& index_path, const std::string& name) {
   check(!name.empty() && relative.is_relative() &&
             std::find(relative.begin(), relative.end(), "..") == relative.end(),
         "it names the shard '", name, "', which is not in its folder");
-  return fs::path(index_path).parent_path() / relative;
+  return fs::path(index_path).parent_path() / relative.lexically_normal();
+}
+
+using Entries = std::map<std::string, Tree>;
+
+Entries entries_of(const Tree& shard) {
+  Entries entries;
+  if (shard.kind() != Tree::Kind::kDict) return entries;
+  for (const auto& [key, value] : shard.to_dict()) {
+    if (key.kind() == Tree::Kind::kString) entries.emplace(key.to_string(), value);
+  }
+  return entries;
 }
 
 }  // namespace
@@ -58,16 +69,17 @@ Tree join_shards(std::string_view index, const std::string& index_path, const Lo
   const Json json = parse_json(index, kMaxIndexDepth, "text");
   const Json& homes = member(json, "weight_map");
   check(homes.is_object(), "it is JSON, but has no weight_map, as an index of shards has");
-  std::map<std::string, Tree> shards;
+  std::map<fs::path, Entries> shards;
   Tree::Dict entries;
   for (const auto& [key, home] : homes.items()) {
     check(home.is_string(), "it names no shard for the tensor '", key, "'");
     const auto& name = home.get_ref<const std::string&>();
-    Tree& shard = shards[name];
-    if (shard.is_none()) shard = load(shard_path(index_path, name));
-    const Tree* const tensor = shard.kind() == Tree::Kind::kDict ? shard.find(key) : nullptr;
-    check(tensor != nullptr, "it puts the tensor '", key, "' in '", name, "', which lacks it");
-    entries.emplace_back(key, *tensor);
+    const auto [shard, is_new] = shards.try_emplace(shard_path(index_path, name));
+    if (is_new) shard->second = entries_of(load(shard->first));
+    const auto tensor = shard->second.find(key);
+    check(tensor != shard->second.end(), "it puts the tensor '", key, "' in '", name,
+          "', which lacks it");
+    entries.emplace_back(key, tensor->second);
   }
   return entries;
 }

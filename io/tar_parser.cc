@@ -12,6 +12,8 @@ namespace {
 using namespace std::string_view_literals;
 
 constexpr std::int64_t kMaxExtensionBytes = 1 << 20;
+/// How much memory a member gets on its header's word alone.
+constexpr std::int64_t kTrustedBytes = 16 << 20;
 constexpr std::int64_t kMaxSize = std::int64_t{1} << 62;
 
 /// The place of a field in a header.
@@ -135,8 +137,15 @@ void TarParser::begin_contents(std::int64_t size) {
 
 std::string TarParser::contents() {
   std::string bytes;
-  bytes.reserve(unread_);
-  read(std::exchange(unread_, 0), &bytes, place_);
+  while (unread_ > 0) {
+    // Growing eightfold copies little, and ends with no room to spare.
+    std::int64_t room = std::ssize(bytes) + unread_;
+    while (room > std::max(kTrustedBytes, 8 * std::ssize(bytes))) room = (room + 7) / 8;
+    const std::int64_t count = room - std::ssize(bytes);
+    bytes.reserve(room);
+    unread_ -= count;
+    read(count, &bytes, place_);
+  }
   return bytes;
 }
 

@@ -76,6 +76,7 @@ std::string_view wide_numbers(std::string_view extra) {
 }  // namespace
 
 ZipArchive::ZipArchive(std::string_view bytes) : bytes_(bytes) {
+  uint64_t unclaimed = bytes.size();
   for (Cursor entry(directory_of(bytes)); !entry.is_at_end();) {
     check(entry.take(4) == kMemberMark, "its zip directory is damaged");
     entry.take(6);  // Versions and flags.
@@ -95,6 +96,9 @@ ZipArchive::ZipArchive(std::string_view bytes) : bytes_(bytes) {
     for (uint64_t* const number : {&size, &stored_size, &offset}) {
       if (*number == UINT32_MAX) *number = wide.take<uint64_t>();
     }
+    // Members that overlap would each be copied out of the same bytes.
+    check(!__builtin_sub_overflow(unclaimed, method != 0 ? stored_size : size, &unclaimed),
+          "it is damaged: its members claim more bytes than it has");
     members_[name.substr(name.find('/') + 1)] = {method != 0, checksum, size, offset};
   }
 }

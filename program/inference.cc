@@ -81,10 +81,15 @@ Tree read_tree(const std::string& path, std::optional<Device> device) {
 /// Gives what `work` does, and names the file in its errors.
 template <class Work>
 auto blaming(const std::string& path, const Work& work) {
+  const auto explained = [&](const Error& cause) {
+    return join({"cannot load '", path, "': ", cause.what()});
+  };
   try {
     return work();
+  } catch (const OutOfMemoryError& cause) {
+    throw OutOfMemoryError(explained(cause));
   } catch (const Error& cause) {
-    throw Error(join({"cannot load '", path, "': ", cause.what()}));
+    throw Error(explained(cause));
   }
 }
 

@@ -1,6 +1,7 @@
 #include "program/interpreter.h"
 
 #include <algorithm>
+#include <map>
 #include <optional>
 #include <utility>
 
@@ -100,14 +101,14 @@ Steps plan_block(const Graph& graph, const Block& block) {
   for (const Node& node : block.nodes) plan.steps.push_back(plan_node(graph, node));
 
   // For each value of the block's own, the list of drops that it belongs in so far.
-  std::vector<std::vector<ValueId>*> dropped_by(graph.values.size());
+  std::map<ValueId, std::vector<ValueId>*> dropped_by;
   const auto define = [&](ValueId id, std::vector<ValueId>& drops) {
     check_value(graph, id);
     dropped_by[id] = &drops;
   };
   const auto use = [&](ValueId id, std::vector<ValueId>& drops) {
     check_value(graph, id);
-    if (dropped_by[id] != nullptr) dropped_by[id] = &drops;
+    if (dropped_by.contains(id)) dropped_by[id] = &drops;
   };
   for (const ValueId id : block.parameters) define(id, plan.drops);
   for (Step& step : plan.steps) {
@@ -117,8 +118,8 @@ Steps plan_block(const Graph& graph, const Block& block) {
     }
   }
   for (const ValueId id : block.results) use(id, plan.drops);
-  for (ValueId id = 0; id < std::ssize(dropped_by); ++id) {
-    if (dropped_by[id] != nullptr && !graph.values[id].number) dropped_by[id]->push_back(id);
+  for (const auto& [id, drops] : dropped_by) {
+    if (!graph.values[id].number) drops->push_back(id);
   }
   return plan;
 }

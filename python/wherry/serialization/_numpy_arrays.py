@@ -7,9 +7,16 @@ import sys
 from typing import Any
 
 from wherry.serialization._nodes import PLAIN_KINDS
+from wherry.serialization._repetition import brief
 
 # It is only ever an argument, and the class could be called to lay objects over any bytes.
 _ARRAY_CLASS = object()
+
+
+def is_array(value: object) -> bool:
+    """It does not import NumPy."""
+    numpy = sys.modules.get("numpy")
+    return numpy is not None and isinstance(value, numpy.ndarray)
 
 
 def _plain(dtype: Any) -> Any:
@@ -61,9 +68,11 @@ def _set_dtype_state(dtype: Any, state: tuple[Any, ...]) -> None:
 def _set_array_state(array: Any, state: tuple[Any, ...]) -> None:
     shape, dtype, is_fortran, data = state[-4:]
     data = data if type(data) is bytes else _as_bytes(data)
+    if not (isinstance(shape, tuple) and all(isinstance(size, int) for size in shape)):
+        raise RuntimeError("an array has no valid shape")
     if array.size or math.prod(shape) * _plain(dtype).itemsize != len(data):
         raise RuntimeError(f"an array of shape {shape} and dtype {dtype} has {len(data)} bytes")
-    array.__setstate__((1, tuple(shape), dtype, bool(is_fortran), data))
+    array.__setstate__((1, shape, dtype, bool(is_fortran), data))
 
 
 def set_state(target: Any, state: Any) -> bool:
@@ -71,7 +80,7 @@ def set_state(target: Any, state: Any) -> bool:
     numpy = sys.modules.get("numpy")
     if numpy is None or not isinstance(target, numpy.ndarray | numpy.dtype):
         return False
-    (_set_dtype_state if isinstance(target, numpy.dtype) else _set_array_state)(target, state)
+    (_set_array_state if is_array(target) else _set_dtype_state)(target, brief(state))
     return True
 
 

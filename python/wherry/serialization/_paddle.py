@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import sys
 from collections import OrderedDict
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -11,6 +10,8 @@ from typing import Any
 from wherry import _core, nn
 from wherry._core import Tensor
 from wherry.serialization._nodes import TENSOR_TYPESTRS
+from wherry.serialization._numpy_arrays import is_array
+from wherry.serialization._repetition import brief
 
 _NAME_TABLE = "StructuredToParameterName@@"
 _SLICE_TABLE = "UnpackBigParamInfor@@"
@@ -23,21 +24,16 @@ _OTHER_NAMES = {
 }
 
 
-def _is_array(value: object) -> bool:
-    numpy = sys.modules.get("numpy")
-    return numpy is not None and isinstance(value, numpy.ndarray)
-
-
 def _named_tensor(pair: Any) -> Any:
     match pair:
-        case (str(), array) if _is_array(array):
+        case (str(), array) if is_array(array):
             return array
     raise RuntimeError("it calls builtins.tuple, and not as Paddle does")
 
 
 def _unnamed_tensor(*arguments: Any) -> Any:
     match arguments:
-        case ("data", {"data": array}) if _is_array(array):
+        case ("data", {"data": array}) if is_array(array):
             return array
     from wherry.serialization._unpickler import Refusal
 
@@ -53,7 +49,9 @@ def _join_slices(entries: dict[Any, Any]) -> None:
     for key, cut in entries.pop(_SLICE_TABLE, {}).items():
         import numpy
 
-        slices = [entries.pop(name) for name in cut["slices"]]
+        slices = [entries.pop(name) for name in brief(cut)["slices"]]
+        if not all(map(is_array, slices)):
+            raise RuntimeError("an array is cut into what are no arrays")
         entries[key] = numpy.concatenate(slices).reshape(cut["OriginShape"])
 
 
@@ -68,18 +66,26 @@ def _tensor_of(array: Any) -> Tensor | None:
     return _core.share_buffer(dense)
 
 
-def with_tensors(value: Any, place: Callable[[Tensor], Tensor]) -> Any:
+def with_tensors(saved: Any, place: Callable[[Tensor], Tensor]) -> Any:
     """What Paddle saved, with tensors for its arrays and without its own tables."""
-    if _is_array(value):
-        tensor = _tensor_of(value)
-        return value if tensor is None else place(tensor).detach()
-    if type(value) in (list, tuple):
-        return type(value)(with_tensors(item, place) for item in value)
-    if type(value) in (dict, OrderedDict):
-        entries = {key: item for key, item in value.items() if key != _NAME_TABLE}
-        _join_slices(entries)
-        return type(value)((key, with_tensors(item, place)) for key, item in entries.items())
-    return value
+    # A container that is held in many places is converted once, and stays shared.
+    containers: dict[int, Any] = {}
+
+    def convert(value: Any) -> Any:
+        if is_array(value):
+            tensor = _tensor_of(value)
+            return value if tensor is None else place(tensor).detach()
+        if id(value) in containers:
+            return containers[id(value)]
+        if type(value) in (list, tuple):
+            containers[id(value)] = type(value)(map(convert, value))
+        elif type(value) in (dict, OrderedDict):
+            entries = {key: item for key, item in value.items() if key != _NAME_TABLE}
+            _join_slices(entries)
+            containers[id(value)] = type(value)(zip(entries, map(convert, entries.values())))
+        return containers.get(id(value), value)
+
+    return convert(saved)
 
 
 def _join_projections(state: dict[str, Any], prefix: str) -> None:

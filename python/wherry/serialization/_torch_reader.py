@@ -9,11 +9,12 @@ import struct
 import zipfile
 import zlib
 from collections.abc import Callable
-from typing import IO, Any
+from typing import IO, Any, cast
 
 from wherry import _core
 from wherry._core import Tensor
 from wherry.serialization import _paddle
+from wherry.serialization._repetition import brief
 from wherry.serialization._torch_tensors import GLOBALS, PIECE_BYTES, memory_of
 from wherry.serialization._unpickler import GuardedUnpickler, Unpickler, full_name
 
@@ -46,6 +47,19 @@ class _Surveyor(GuardedUnpickler):
         return type("Inert", (_Inert,), {})
 
 
+class _Bounded:
+    """A file sets aside memory for all that it is asked for, and a parser asks for any claim."""
+
+    def __init__(self, stream: IO[bytes], size: int) -> None:
+        self._stream, self._size = stream, size
+
+    def read(self, count: int = -1) -> bytes:
+        return self._stream.read(min(count, self._size))
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+
 def _refuse_stored(pid: object) -> Any:
     raise RuntimeError("its pickle refers to data outside it")
 
@@ -54,6 +68,10 @@ def _dtype(kind: object) -> _core.dtype:
     if not isinstance(kind, _core.dtype):
         raise RuntimeError(f"a storage has the type {kind!r}")
     return kind
+
+
+def _stored_size(member: zipfile.ZipInfo) -> int:
+    return member.file_size if member.compress_type == zipfile.ZIP_STORED else member.compress_size
 
 
 class Reader:
@@ -67,7 +85,6 @@ class Reader:
         maps: bool,
         encoding: str,
     ) -> None:
-        self._stream = stream
         self._place = place
         self._is_trusted = is_trusted
         self._encoding = encoding
@@ -79,6 +96,7 @@ class Reader:
         stream.seek(0, os.SEEK_END)
         self._end = stream.tell()
         stream.seek(start)
+        self._stream = cast("IO[bytes]", _Bounded(stream, self._end))
 
     def read(self, form: str) -> Any:
         """The value in a "zip", a "tar" or a "stream" of pickles."""
@@ -146,8 +164,11 @@ class Reader:
     def _read_member(
         self, archive: zipfile.ZipFile, member: zipfile.ZipInfo, dtype: _core.dtype
     ) -> Tensor:
-        if member.compress_type != zipfile.ZIP_STORED:
-            return _core.elements_on(bytearray(archive.read(member)), dtype)
+        if member.compress_type == zipfile.ZIP_DEFLATED:
+            with archive.open(member) as file:
+                return _core.elements_on(bytearray(file.read(member.file_size)), dtype)
+        if member.compress_type != zipfile.ZIP_STORED:  # zipfile inflates others with no bound.
+            raise RuntimeError(f"{member.filename!r} is compressed, and not with deflate")
         # zipfile cannot map a member, nor pass the checksum of 0 that PyTorch can be told to write.
         self._stream.seek(member.header_offset)
         mark, name_size, extra_size = self._take_numbers("<4s22xHH")
@@ -170,6 +191,8 @@ class Reader:
         # zipfile reads from the end, and would pass over an archive that came before.
         if all(member.header_offset != start for member in archive.infolist()):
             raise RuntimeError("it is damaged, or several archives were saved to it in a row")
+        if sum(map(_stored_size, archive.infolist())) > self._end:
+            raise RuntimeError("it is damaged: its members claim more bytes than it has")
         members = {member.filename.partition("/")[2]: member for member in archive.infolist()}
 
         def member_named(name: str) -> zipfile.ZipInfo:
@@ -207,7 +230,7 @@ class Reader:
         ).load()
         if not (isinstance(first, int) and first == _STREAM_MAGIC):
             return _paddle.with_tensors(first, lambda tensor: self._placed(tensor, "cpu"))
-        if (version := self._unpickle()) != _STREAM_VERSION:
+        if (version := brief(self._unpickle())) != _STREAM_VERSION:
             raise RuntimeError(f"it has the unknown version {version!r}")
         self._unpickle()
         wanted: dict[Any, tuple[Any, str]] = {}
@@ -221,12 +244,15 @@ class Reader:
         def find_stored(pid: tuple[Any, ...]) -> Any:
             if pid[0] == "module":  # A layer's class, with its source code.
                 return pid[1]
-            return self._storage(pid[2]) if pid[5] is None else self._part_of(pid[2], *pid[5][1:])
+            if pid[5] is None:
+                return self._storage(pid[2])
+            _, offset, count = pid[5]
+            return self._part_of(pid[2], offset, count)
 
         # Only the value tells how wide the storages' elements are, and it needs them filled.
         value_start = self._stream.tell()
         _Surveyor(self._stream, note, self._encoding).load()
-        for key in self._unpickle():
+        for key in map(brief, self._unpickle()):
             self._take_storage(key, *wanted[key])
         end = self._stream.tell()
         self._stream.seek(value_start)
@@ -239,20 +265,24 @@ class Reader:
     def _read_tar(self) -> Any:
         import tarfile
 
+        starts = {}
         with tarfile.open(fileobj=self._stream, mode="r:") as archive:
-            starts = {member.name: member.offset_data for member in archive}
+            for member in archive:
+                if archive.offset < member.offset_data:  # tarfile would go round for ever.
+                    raise RuntimeError(f"it is damaged: {member.name!r} has a negative size")
+                starts[member.name] = member.offset_data
         if not {"storages", "tensors", "pickle"} <= starts.keys():
             raise RuntimeError("it is a tar archive that is cut short, or not from PyTorch")
         self._stream.seek(starts["storages"])
         for _ in range(self._unpickle()):
-            key, saved, kind = self._unpickle()
+            key, saved, kind = brief(self._unpickle())
             self._take_storage(key, kind, saved)
-        for key, *part in self._unpickle():
-            self._storages[key] = self._part_of(*part)
+        for key, whole, offset, count in map(brief, self._unpickle()):
+            self._storages[key] = self._part_of(whole, offset, count)
 
         self._stream.seek(starts["tensors"])
         for _ in range(self._unpickle()):
-            key, storage_key, _ = self._unpickle()
+            key, storage_key, _ = brief(self._unpickle())
             (rank,) = self._take_numbers("<i4x")
             *numbers, offset = self._take_numbers(f"<{2 * rank + 1}q")
             storage = self._storage(storage_key)

@@ -35,6 +35,12 @@ def memory_of(storage: Tensor) -> memoryview:
     return memoryview((ctypes.c_char * storage.nbytes).from_address(storage.data_ptr())).cast("B")
 
 
+def _resolved(tensor: Tensor, marks: dict[str, bool]) -> Tensor:
+    """PyTorch can put off a negation or a conjugation."""
+    tensor = -tensor if marks.get("neg") else tensor
+    return tensor.conj() if marks.get("conj") else tensor
+
+
 def _rebuild_tensor(
     storage: Tensor,
     offset: int,
@@ -45,10 +51,10 @@ def _rebuild_tensor(
     marks: dict[str, bool] | None = None,
 ) -> Tensor:
     tensor = _core.view_storage(storage, offset, shape, strides)
-    if marks and marks.get("neg"):  # PyTorch can put off a negation or a conjugation.
-        tensor = -tensor
-    if marks and marks.get("conj"):
-        tensor = tensor.conj()
+    if marks and tensor.numel() > storage.numel():  # An expanded tensor can claim any size.
+        tensor = _core.view_storage(_resolved(storage, marks), offset, shape, strides)
+    elif marks:
+        tensor = _resolved(tensor, marks)
     return tensor.requires_grad_(requires_grad)
 
 
@@ -71,6 +77,11 @@ def set_state(tensor: Tensor, state: Any) -> Tensor:
         tensor.requires_grad_(state[3] if len(state) == 5 else state[0])
     else:
         attributes, slots = state if isinstance(state, tuple) else (state, None)
+        if not (isinstance(attributes, dict | None) and isinstance(slots, dict | None)):
+            raise RuntimeError("the attributes of a tensor are no dict")
+        for name in slots or ():
+            if hasattr(Tensor, name) and getattr(type(tensor), name) is getattr(Tensor, name):
+                raise RuntimeError(f"it takes a tensor's {name} for a slot")
         _copies.with_state(tensor, attributes or {}, slots or {})
     return tensor
 
@@ -84,6 +95,8 @@ def _rebuild_parameter(
 def _rebuild_subclass(
     rebuild: Callable[..., Tensor], kind: type, arguments: tuple[Any, ...], state: Any
 ) -> Tensor:
+    if rebuild not in (_rebuild_tensor, _rebuild_typed_tensor) or type(arguments) is not tuple:
+        raise RuntimeError("it rebuilds a subclass of Tensor from what is no tensor")
     data = rebuild(*arguments)
     return set_state(_core.make_subclass(kind, data, data.requires_grad), state)
 
@@ -92,6 +105,9 @@ def _make_device(kind: str, index: int | None = None) -> _core.device:
     """Given the class itself, a pickle could make a device and skip its constructor."""
     return _core.device(kind, index)
 
+
+#: Their fourth argument has a tensor's attributes, which may be anything.
+TAKING_ATTRIBUTES = (_rebuild_parameter, _rebuild_subclass)
 
 GLOBALS: dict[str, Any] = {
     "torch.Size": Size,

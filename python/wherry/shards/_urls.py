@@ -63,7 +63,11 @@ def expand_urls(urls: str, max_urls: int = MAX_URLS) -> list[str]:
     parts = [part.strip() for part in re.split(r"::(?![0-9a-fA-F:.]*\])", urls)]
     texts = [re.sub(r"\$\{(\w+)\}", _variable, part) for part in parts if part]
     expanded = itertools.chain.from_iterable(map(_expand_braces, texts))
-    if len(result := list(itertools.islice(expanded, max_urls + 1))) > max_urls:
+    try:
+        result = list(itertools.islice(expanded, max_urls + 1))
+    except RecursionError:
+        raise ValueError(f"there are too many braces in {urls[:80]!r}...") from None
+    if len(result) > max_urls:
         raise ValueError(f"{urls!r} stands for more than {max_urls} shards")
     return result
 

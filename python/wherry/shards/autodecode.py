@@ -254,6 +254,9 @@ class Decoder:
     def _by_default(self, suffix: str, data: bytes) -> Any:
         if suffix in ("npz", "pth") and zipfile.is_zipfile(io.BytesIO(data)):
             members = zipfile.ZipFile(io.BytesIO(data)).infolist()
+            # zipfile inflates the others with no bound, whatever size a member states.
+            if {x.compress_type for x in members} - {zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED}:
+                raise ValueError("it is compressed, and not with deflate")
             _check_inflated(sum(member.file_size for member in members), self._limit)
         if (decoder := decoders.get(suffix)) is not None:
             return decoder(data)

@@ -24,6 +24,7 @@ _MAGIC = b"~TenBin~"
 _CHUNK = struct.Struct("<8sq")
 _HEADER = struct.Struct("<8s8sq")
 _ALIGNMENT = 64
+_MAX_RANK = 64
 _DTYPES = "f2", "f4", "f8", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8"
 _Infos = Sequence[str] | None
 
@@ -73,6 +74,8 @@ def _read_array(stream: IO[bytes], start: bytes) -> tuple[Any, str]:
     header, data = _read_chunk(stream, start), _read_chunk(stream)
     try:
         code, name, rank = _HEADER.unpack_from(header)
+        if rank > _MAX_RANK:
+            raise ValueError(f"tenbin: an array has {rank} dimensions, and at most {_MAX_RANK} fit")
         shape = struct.unpack_from(f"<{rank}q", header, _HEADER.size)
     except struct.error:
         raise ValueError("tenbin: an array's header is damaged") from None
@@ -83,7 +86,10 @@ def _read_array(stream: IO[bytes], start: bytes) -> tuple[Any, str]:
         or math.prod(shape) * int(code[1]) != len(data)
     ):
         raise ValueError(f"tenbin: {len(data)} bytes are no array of {code!r} with shape {shape}")
-    return np.frombuffer(data, f"<{code}").reshape(shape), name.rstrip(b"\0").decode()
+    try:
+        return np.frombuffer(data, f"<{code}").reshape(shape), name.rstrip(b"\0").decode()
+    except ValueError as error:  # The name is not UTF-8, or an empty array's sizes are absurd.
+        raise ValueError(f"tenbin: an array's header is damaged: {error}") from None
 
 
 def read(stream: IO[bytes], n: int = sys.maxsize, infos: bool = False) -> Any:

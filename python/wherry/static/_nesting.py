@@ -130,21 +130,21 @@ def gather(nest: Nest, value: Any, path: str, tensors: list[Tensor]) -> None:
             gather(each, opened[1][key], f"{path}.{key}", tensors)
 
 
-def _count(nest: Any) -> int:
+def _count(nest: Any, is_result: bool) -> int:
     """The tensors in a nest. Raises for what is not one."""
     match nest:
-        case ["tensor"] | ["number"]:
+        case [leaf] if leaf == "tensor" or (leaf == "number" and is_result):
             return 1
         case ["constant", value] if isinstance(value, _CONSTANTS):
             return 0
         case ["tuple" | "list", list(nests)]:
-            return sum(map(_count, nests))
+            return sum(_count(each, is_result) for each in nests)
         case ["dict" | "record" as kind, list(nests), list(keys), *name] if len(set(keys)) == len(
             nests
         ) == len(keys) and len(name) == (kind == "record"):
             if name:
                 _record_type(name[0], tuple(keys))
-            return sum(map(_count, nests))
+            return sum(_count(each, is_result) for each in nests)
     raise ValueError(f"{str(nest)[:60]} is not a nest")
 
 
@@ -159,7 +159,8 @@ def decode(text: str, input_count: int, result_count: int) -> tuple[dict[str, Ne
         if stored["version"] != _VERSION:
             raise ValueError(f"its version is {stored['version']}. Upgrade Wherry")
         arguments, results = stored["arguments"], stored["results"]
-        if (sum(map(_count, arguments.values())), _count(results)) != (input_count, result_count):
+        inputs = sum(_count(nest, is_result=False) for nest in arguments.values())
+        if (inputs, _count(results, is_result=True)) != (input_count, result_count):
             raise ValueError("it has too few tensors or too many")
     except (AttributeError, KeyError, RecursionError, TypeError, ValueError) as error:
         raise ValueError(f"program: the nesting of its tensors cannot be read: {error}") from None

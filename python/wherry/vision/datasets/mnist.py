@@ -25,6 +25,8 @@ _FILES = [
     for kind in ("images-idx3", "labels-idx1")
 ]
 _UNSIGNED_BYTES = 8
+# Only an empty file can claim more, and no tensor has such a shape.
+_MAX_PIXELS = 1 << 58
 
 
 def _read_idx(path: _Path, rank: int) -> Tensor:
@@ -37,7 +39,7 @@ def _read_idx(path: _Path, rank: int) -> Tensor:
     if data[:4] != bytes([0, 0, _UNSIGNED_BYTES, rank]) or len(data) < start:
         raise RuntimeError(f"{path} is damaged: it is no IDX file of bytes in {rank} dimensions")
     shape = struct.unpack(f">{rank}I", data[4:start])
-    if len(data) - start != math.prod(shape):
+    if len(data) - start != math.prod(shape) or math.prod(filter(None, shape)) > _MAX_PIXELS:
         raise RuntimeError(f"{path} is damaged: it has {len(data) - start} bytes for {list(shape)}")
     return wherry.from_numpy(np.frombuffer(data, np.uint8, offset=start).reshape(shape).copy())
 
