@@ -11,6 +11,7 @@ nav:
       - The command: command.md
       - Performance: performance.md
       - Compatibility: compatibility.md
+      - limits.md
   - Coming from PyTorch:
       - pytorch.md
       - Corners: corners.md

@@ -157,3 +157,19 @@ def test_searches_and_masked_scatters_do_not_wait():
         mask.nonzero_static(size=5)
         values.median()
     assert counted.waits == counted.downloads == 0
+
+
+def test_a_subscript_takes_24_index_tensors():
+    def pick(count):
+        first = wherry.zeros(1, dtype=wherry.int64, device="cuda")
+        return wherry.full([1] * count, 7, device="cuda")[(first,) * count].tolist()
+
+    assert pick(24) == [7]
+    with pytest.raises(RuntimeError, match="at most 24 index tensors"):
+        pick(25)
+
+
+def test_an_op_takes_24_dimensions_that_cannot_be_merged():
+    elements = wherry.ones(26, dtype=wherry.uint8, device="cuda")
+    with pytest.raises(RuntimeError, match="at most 24 dimensions"):
+        elements.as_strided([2] * 25, [1] * 25).neg()
