@@ -173,6 +173,16 @@ def test_a_table_is_read_as_far_as_both_sides_know_it(build, size, printed):
     assert run(program, library) == [*printed, "3.0"]
 
 
+def test_the_layout_of_version_5_is_frozen(build):
+    """Plug-ins that are already built rely on these numbers, on any 64-bit machine."""
+    members = {"memory": 24, "kernels": 104, "last_error": 120, "streams": 128, "controls": 256}
+    members |= {"graphs": 280, "collectives": 312}
+    facts = [f"offsetof(WherryBackend, {name}) == {offset}" for name, offset in members.items()]
+    facts += ["sizeof(WherryTensor) == 40", "offsetof(WherryCall, message) == 48"]
+    facts += ["kWherryFloat64 == 9", "kWherryUnsupported == 4", "kWherryMessageSize == 256"]
+    build(";".join(f'_Static_assert({fact}, "{fact}")' for fact in facts))
+
+
 def test_fallbacks_are_counted_and_warned_of_once(bare):
     program = """
         import warnings
