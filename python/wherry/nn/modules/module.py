@@ -11,20 +11,19 @@ from wherry import _core, _deferred
 from wherry._compat import missing
 from wherry._core import Tensor
 from wherry._hooks import RemovableHandle
-from wherry.autograd import no_grad
-from wherry.nn.modules import _state
-from wherry.nn.modules._calls import (
-    ForwardSignature,
-    Hook,
-    Hooks,
-    add_global_hook,
-    add_hook,
-    call_with_hooks,
-    note_layer,
+from wherry.nn.modules import _conversions, _state
+from wherry.nn.modules._calls import ForwardSignature, Hook, Hooks, add_hook, call_with_hooks
+from wherry.nn.modules._error_notes import note_layer
+from wherry.nn.modules._global_hooks import (
+    register_module_backward_hook,
+    register_module_forward_hook,
+    register_module_forward_pre_hook,
+    register_module_full_backward_hook,
+    register_module_full_backward_pre_hook,
 )
 from wherry.nn.modules._members import Members, check_member, dotted
 from wherry.nn.modules._tables import TransientBuffers, hook_table, member_table
-from wherry.nn.parameter import Buffer, Parameter, is_lazy
+from wherry.nn.parameter import Buffer, Parameter
 
 __all__ = [
     "Layer",
@@ -45,10 +44,6 @@ _NAME_TABLES = ("_parameter_names", "_buffer_names", "_child_names")
 def _missing_forward(self: Layer, *input: Any) -> Any:
     """What the layer computes. Call the layer itself, so that its hooks run too."""
     raise NotImplementedError(f"{type(self).__name__} defines no forward")
-
-
-def _is_differentiable(dtype: object) -> bool:
-    return isinstance(dtype, _core.dtype) and (dtype.is_floating_point or dtype.is_complex)
 
 
 class Layer(_core.LayerCall):
@@ -307,22 +302,12 @@ class Layer(_core.LayerCall):
     def compile(self, **hints: Any) -> None:
         """Nothing changes: Wherry has no compile step."""
 
-    # Conversions. Each parameter stays the same object, so ties and optimizers survive.
+    # Conversions.
 
     def _apply(self: _Self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> _Self:
         for child in self.children() if recurse else ():
             child._apply(fn)
-        for _, parameter in self._parameters.present():
-            grad = parameter.grad
-            with no_grad():
-                if (converted := fn(parameter)) is not parameter:
-                    parameter.data = converted
-                    parameter.grad = None if grad is None else fn(grad)
-        for name, buffer in self._buffers.present():
-            if is_lazy(buffer):
-                buffer.data = fn(buffer)
-            else:
-                self._buffers[name] = fn(buffer)
+        _conversions.convert_own_tensors(self, fn)
         return self
 
     def to(
@@ -337,24 +322,7 @@ class Layer(_core.LayerCall):
 
         A memory format applies to the tensors of 4 and 5 dimensions.
         """
-        for target in args:
-            if isinstance(target, Tensor):
-                device, dtype = target.device, target.dtype
-            elif isinstance(target, _core.dtype):
-                dtype = target
-            elif target is not None and not isinstance(target, bool):
-                device = target
-        dtype = {float: _core.float64, complex: _core.complex128}.get(dtype, dtype)
-        if dtype is not None and not _is_differentiable(dtype):
-            raise TypeError(f"to: a layer takes only floating and complex dtypes, not {dtype!r}")
-        return self._apply(
-            lambda tensor: tensor.to(
-                device,
-                dtype if _is_differentiable(tensor.dtype) else None,
-                non_blocking=non_blocking,
-                memory_format=memory_format if tensor.dim() in (4, 5) else None,
-            )
-        )
+        return self._apply(_conversions.converter(args, device, dtype, non_blocking, memory_format))
 
     def _cast_floating(self: _Self, dtype: _core.dtype) -> _Self:
         """Unlike `to`, this leaves complex tensors as they are."""
@@ -370,14 +338,7 @@ class Layer(_core.LayerCall):
 
     def share_memory(self: _Self) -> _Self:
         """Move the parameters, their gradients and the buffers into shared memory."""
-        from wherry._shared_memory import share
-
-        if any(map(is_lazy, [*self.parameters(), *self.buffers()])):
-            raise RuntimeError(
-                "share_memory: a lazy layer has no elements until it is first called"
-            )
-        gradients = [x.grad for x in self.parameters() if x.grad is not None]
-        share([*self.parameters(), *gradients, *self.buffers()])
+        _conversions.share_memory(self)
         return self
 
     def cpu(self: _Self) -> _Self:
@@ -548,35 +509,6 @@ class Layer(_core.LayerCall):
 Module = Layer
 _IncompatibleKeys = _state.IncompatibleKeys
 missing.explain_class(Layer)
-
-
-def register_module_forward_pre_hook(hook: _Function) -> RemovableHandle:
-    """`Layer.register_forward_pre_hook` for all layers. It runs before their own hooks."""
-    return add_global_hook("before_forward", Hook(hook))
-
-
-def register_module_forward_hook(
-    hook: _Function, *, with_kwargs: bool = False, always_call: bool = False
-) -> RemovableHandle:
-    """`Layer.register_forward_hook` for all layers. It runs before their own hooks."""
-    return add_global_hook("forward", Hook(hook, with_kwargs, always_call))
-
-
-def register_module_full_backward_pre_hook(hook: _Function) -> RemovableHandle:
-    """`Layer.register_full_backward_pre_hook` for all layers. It runs before their own hooks."""
-    return add_global_hook("before_backward", Hook(hook))
-
-
-def register_module_full_backward_hook(hook: _Function) -> RemovableHandle:
-    """`Layer.register_full_backward_hook` for all layers. It runs before their own hooks."""
-    return add_global_hook("backward", Hook(hook))
-
-
-def register_module_backward_hook(hook: _Function) -> RemovableHandle:
-    """`Layer.register_backward_hook` for all layers. It runs before their own hooks."""
-    registration = Hook(hook)
-    registration.copies = True
-    return add_global_hook("backward", registration)
 
 
 def _names(layer: Layer, table: str) -> dict[str, bool]:
