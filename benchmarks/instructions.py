@@ -1,10 +1,9 @@
-"""The instructions in one small call from Python, as Valgrind counts them.
+"""The instructions in one small call from Python, as Valgrind counts them: Wherry's, and all.
 
-Unlike a time, the count is the same from run to run, so it shows a change of one in a thousand.
+Wherry's own count repeats exactly. The rest, in Python and malloc, varies with the heap's layout.
 """
 
 import os
-import re
 import subprocess
 import sys
 import tempfile
@@ -26,18 +25,34 @@ for call in {CALLS}:
 """
 
 
+def instructions_in(path):
+    """Those in Wherry's two libraries, and those anywhere."""
+    own = total = 0
+    is_own, lines = False, iter(path.read_text().splitlines())
+    for line in lines:
+        if line.startswith("ob="):
+            is_own = Path(line).name.startswith(("libwherry.", "_core."))
+        elif line.startswith("calls="):
+            next(lines)  # The callee's count, which comes again under its own name.
+        elif line[:1].isdigit():
+            count = int(line.split()[1])
+            own, total = own + count * is_own, total + count
+    return own, total
+
+
 def main():
     with tempfile.TemporaryDirectory() as folder:
         tool = "valgrind", "-q", "--tool=callgrind", "--dump-before=getppid"
+        tool += "--compress-strings=no", "--compress-pos=no"
         subprocess.run(
             [*tool, f"--callgrind-out-file={folder}/counts", sys.executable, "-c", PROGRAM],
             env={**os.environ, "PYTHONHASHSEED": "0"},
             check=True,
         )
         for at, call in enumerate(CALLS):
-            texts = (Path(folder, f"counts.{3 * at + part}").read_text() for part in (2, 3))
-            once, twice = (int(re.search(r"^summary: (\d+)", x, re.M)[1]) for x in texts)
-            print(f"{call:24}{(twice - once) / REPEATS:10,.0f}")
+            once, twice = (instructions_in(Path(folder, f"counts.{3 * at + x}")) for x in (2, 3))
+            counts = ((b - a) / REPEATS for a, b in zip(once, twice, strict=True))
+            print(f"{call:24}", *(f"{count:10,.0f}" for count in counts))
 
 
 if __name__ == "__main__":
