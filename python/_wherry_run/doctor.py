@@ -1,6 +1,6 @@
 """`wherry doctor`: check each part of the installation, and say how to mend what is broken.
 
-Each check runs in a process of its own (`wherry/_checks.py`), and this one never imports Wherry. So
+Each check runs in a process of its own (`wherry/_doctor.py`), and this one never imports Wherry. So
 a part that crashes, hangs or cannot be imported is reported, and the others are still checked.
 """
 
@@ -39,7 +39,7 @@ _TRAINING_REMEDY = (
 _CHILD = """
 import sys
 sys.path[:] = sys.argv[4:]
-from wherry._checks import main
+from wherry._doctor import main
 main(*sys.argv[1:4])
 """
 
