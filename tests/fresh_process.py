@@ -18,3 +18,8 @@ def output_of(program, **environment):
     )
     assert result.returncode == 0, result.stderr
     return result.stdout.strip()
+
+
+def output_without_gpu(program):
+    """The same where there is no CUDA back end, even if this machine has one."""
+    return output_of(program, WHERRY_CUDA_LIBRARY="/nonexistent/libwherry_cuda.so")

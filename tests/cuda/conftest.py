@@ -14,6 +14,12 @@ def _without_fallback():
         yield
 
 
+@pytest.fixture
+def without_tf32(monkeypatch):
+    """Convolutions keep all of float32's bits, as on the CPU."""
+    monkeypatch.setattr(wherry.backends.cudnn, "allow_tf32", False)
+
+
 @pytest.fixture(scope="session")
 def on_gpu():
     """Runs rows of the op table on the first GPU."""

@@ -71,11 +71,6 @@ def capacity(size, device=0):
     return _setting("capacity", size, device)
 
 
-def recover():
-    """Clears a sticky error, which a real GPU cannot do."""
-    _library().wherry_emulator_recover()
-
-
 @dataclass
 class Counts:
     """What was asked of the runtime. Work counts when it is queued."""

@@ -2,16 +2,13 @@
 
 import pytest
 
-import wherry
 from op_table import all_rows, complex_rows
 from op_table.devices import check_complex_row, check_row
 
-pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning", "ignore:dropout")
-
-
-@pytest.fixture(autouse=True)
-def _without_tf32(monkeypatch):
-    monkeypatch.setattr(wherry.backends.cudnn, "allow_tf32", False)
+pytestmark = [
+    pytest.mark.usefixtures("without_tf32"),
+    pytest.mark.filterwarnings("ignore::RuntimeWarning", "ignore:dropout"),
+]
 
 
 @pytest.mark.parametrize("row", all_rows(), ids=repr)

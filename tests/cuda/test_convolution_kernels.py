@@ -8,6 +8,8 @@ import emulator
 import wherry
 from op_table.comparison import TOLERANCES
 
+pytestmark = pytest.mark.usefixtures("without_tf32")
+
 # The function, the shapes of its three operands, and its settings.
 CASES = {
     "1-D": ("conv1d", (3, 4, 400), (2, 2, 3), 2, {"padding": 2, "groups": 2}),
@@ -29,11 +31,6 @@ CUDNN = (
     "cudnnConvolutionBackwardData",
     "cudnnConvolutionBackwardFilter",
 )
-
-
-@pytest.fixture(autouse=True)
-def _without_tf32(monkeypatch):
-    monkeypatch.setattr(wherry.backends.cudnn, "allow_tf32", False)
 
 
 def prepare(case, dtype=wherry.float32, is_channels_last=False):

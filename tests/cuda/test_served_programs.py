@@ -7,12 +7,9 @@ import pytest
 import wherry
 from wherry import nn, static
 
+pytestmark = pytest.mark.usefixtures("without_tf32")
+
 FOLDER = Path(__file__).parents[1] / "program"
-
-
-@pytest.fixture(autouse=True)
-def _without_tf32(monkeypatch):
-    monkeypatch.setattr(wherry.backends.cudnn, "allow_tf32", False)
 
 
 class Network(nn.Module):

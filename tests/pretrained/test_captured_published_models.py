@@ -1,16 +1,10 @@
 """The examples' published models give the bits of eager mode as programs, at any size."""
 
-import runpy
-from pathlib import Path
+
+from published import pretrained
 
 import wherry
 from wherry.static import InputSpec, capture
-
-EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
-
-
-def pretrained(name):
-    return runpy.run_path(str(EXAMPLES / f"{name}.py"))["pretrained"]()
 
 
 @wherry.no_grad()

@@ -1,16 +1,10 @@
 """The published GPT-2 and ResNet-18 in ONNX Runtime, at other sizes than the example's."""
 
-import runpy
-from pathlib import Path
+
+from published import TEXT, pretrained
 
 import wherry
 from onnx_runs import Session, check_matches
-
-ROOT = Path(__file__).resolve().parents[2]
-
-
-def pretrained(name):
-    return runpy.run_path(str(ROOT / "examples" / f"{name}.py"))["pretrained"]()
 
 
 def exported(model, example, axes, folder):
@@ -21,7 +15,7 @@ def exported(model, example, axes, folder):
 
 def test_gpt2(tmp_path):
     model, tokenizer = pretrained("gpt2")
-    tokens = wherry.tensor(tokenizer.encode((ROOT / "LICENSE").read_text()).ids)
+    tokens = wherry.tensor(tokenizer.encode(TEXT).ids)
     session = exported(model, tokens[:16].view(2, 8), {0: "batch", 1: "length"}, tmp_path)
     for batch, length in ((2, 8), (1, 40), (3, 1)):
         inputs = tokens[100 : 100 + batch * length].view(batch, length)

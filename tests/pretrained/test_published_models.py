@@ -5,22 +5,19 @@ rounding alone strays from them. Speeds are printed, and never asserted.
 """
 
 import copy
-import runpy
 import time
-from pathlib import Path
 
 import pytest
 import timm
 import torch
 import transformers
 from PIL import Image
+from published import TEXT, example
 
 import wherry
 
-ROOT = Path(__file__).resolve().parents[2]
-TEXT = (ROOT / "LICENSE").read_text()
-gpt2 = runpy.run_path(str(ROOT / "examples" / "gpt2.py"))
-resnet = runpy.run_path(str(ROOT / "examples" / "resnet.py"))
+gpt2 = example("gpt2")
+resnet = example("resnet")
 
 
 def check_within_rounding(name, ours, theirs, exact):

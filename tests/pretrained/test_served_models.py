@@ -1,16 +1,10 @@
 """The published GPT-2 and ResNet-18 after a save and a load, at other sizes than the example's."""
 
-import runpy
-from pathlib import Path
+
+from published import TEXT, pretrained
 
 import wherry
 from wherry import static
-
-ROOT = Path(__file__).resolve().parents[2]
-
-
-def pretrained(name):
-    return runpy.run_path(str(ROOT / "examples" / f"{name}.py"))["pretrained"]()
 
 
 @wherry.no_grad()
@@ -38,7 +32,7 @@ def check_served(model, spec, batches, path):
 
 def test_gpt2(tmp_path):
     model, tokenizer = pretrained("gpt2")
-    tokens = wherry.tensor(tokenizer.encode(" ".join((ROOT / "LICENSE").read_text().split())).ids)
+    tokens = wherry.tensor(tokenizer.encode(" ".join(TEXT.split())).ids)
     shapes = (2, 8), (1, 1), (1, 40), (3, 5)
     batches = [tokens[: batch * length].view(batch, length) for batch, length in shapes]
     check_served(model, static.InputSpec([None, None], wherry.int64), batches, tmp_path / "model")

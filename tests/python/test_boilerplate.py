@@ -8,7 +8,7 @@ from typing import Optional
 import pytest
 
 import wherry
-from fresh_process import output_of
+from fresh_process import output_of, output_without_gpu
 from wherry import Tensor, jit, nn
 from wherry.backends import cuda, cudnn, mkldnn
 from wherry.nn.attention import SDPBackend, sdpa_kernel
@@ -20,12 +20,8 @@ MODULES = """
 """.split()  # noqa: SIM905
 
 
-def without_gpu(program):
-    return output_of(program, WHERRY_CUDA_LIBRARY="/nonexistent/libwherry_cuda.so")
-
-
 def test_modules_load_on_first_use_and_are_attributes():
-    without_gpu(f"""
+    output_without_gpu(f"""
         import functools, sys
 
         assert not [name for name in {MODULES} if "wherry." + name in sys.modules]
@@ -37,7 +33,7 @@ def test_modules_load_on_first_use_and_are_attributes():
 
 
 def test_no_device_is_found():
-    without_gpu("""
+    output_without_gpu("""
         for kind in wherry.accelerator, wherry.mps, wherry.xpu:
             assert kind.is_available() is False and kind.device_count() == 0
             kind.empty_cache()
@@ -63,7 +59,7 @@ def test_no_device_is_found():
 
 
 def test_data_parallel_passes_through():
-    without_gpu("""
+    output_without_gpu("""
         nn, x = wherry.nn, wherry.randn(4, 3)
         layer = nn.Bilinear(3, 3, 2)
         wrapped = nn.DataParallel(layer, device_ids=[0, 1])

@@ -5,15 +5,11 @@ import pickle
 import pytest
 
 import wherry
-from fresh_process import output_of
-
-
-def without_back_end(program):
-    return output_of(program, WHERRY_CUDA_LIBRARY="/nonexistent/libwherry_cuda.so")
+from fresh_process import output_without_gpu
 
 
 def test_each_use_says_what_to_install():
-    messages = without_back_end("""
+    messages = output_without_gpu("""
         x, cuda = wherry.ones(2), wherry.cuda
         for use in (
             x.cuda, lambda: x.to(0), lambda: wherry.zeros(1, device="cuda:1"), x.pin_memory,
@@ -32,7 +28,7 @@ def test_each_use_says_what_to_install():
 
 
 def test_what_scripts_call_on_any_machine_works():
-    without_back_end("""
+    output_without_gpu("""
         cuda = wherry.cuda
         assert not (cuda.is_available() or cuda.is_initialized() or cuda.is_bf16_supported())
         assert cuda.device_count() == cuda.memory_allocated() == cuda.max_memory_reserved() == 0
@@ -48,7 +44,7 @@ def test_what_scripts_call_on_any_machine_works():
 
 
 def test_settings_are_kept():
-    without_back_end("""
+    output_without_gpu("""
         matmul, cudnn = wherry.backends.cuda.matmul, wherry.backends.cudnn
         assert (matmul.allow_tf32, cudnn.allow_tf32, cudnn.enabled) == (False, True, True)
         assert wherry.get_float32_matmul_precision() == "highest"
