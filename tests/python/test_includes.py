@@ -44,6 +44,12 @@ def test_every_folder_of_sources_has_its_place_in_the_order():
     assert {file.parent.name for file in ROOT.glob("*/*.cc")} <= {*ORDER, *NOT_LIBRARY}
 
 
+def test_the_manual_lists_the_folders_in_that_order():
+    table = (ROOT / "docs" / "architecture.md").read_text("utf-8").split("|---|---|")[1]
+    first_cells = " ".join(re.findall(r"^\|(.*?)\|", table, re.M))
+    assert re.findall(r"`(\w+)/`", first_cells) == ORDER
+
+
 @pytest.mark.parametrize("folder", ORDER)
 def test_a_folder_uses_only_those_before_it(folder):
     assert uses_of([*ORDER[ORDER.index(folder) + 1 :], *NOT_LIBRARY], folder) == []
