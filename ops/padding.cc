@@ -60,7 +60,10 @@ void extend(const Tensor& padded, Border border, std::string_view mode) {
     } else {
       source = narrow(padded, dim, is_before ? end - length : first, length);
     }
-    copy_(narrow(padded, dim, start, length), source);
+    const Tensor place = narrow(padded, dim, start, length);
+    if (records({padded})) return void(copy_(place, source));
+    // They share no element, which `copy_` cannot tell, so it would copy the source first.
+    launch(primitives::kCopy, {source}, {place});
   };
   fill(0, border.before, true);
   fill(end, border.after, false);

@@ -121,7 +121,8 @@ struct Loops {
   using V = Vector<T>;
   static constexpr int64_t kLanes = V::kLanes;
   static constexpr T kIdentity = Op::template kIdentity<T>;
-  static constexpr int64_t kLeaf = 4 * kChain * kLanes;
+  static constexpr int kTotals = 8;
+  static constexpr int64_t kLeaf = kTotals * kChain * kLanes;
   static constexpr int64_t kBundle = 32;
 
   static bool is_plain(const Plane& x) {
@@ -135,13 +136,17 @@ struct Loops {
 
   WHERRY_INLINE static V leaf(const T* x, int64_t count) {
     V total = kIdentity;
-    if (count >= 4 * kLanes) {
-      V totals[4] = {total, total, total, total};
-      for (; count >= 4 * kLanes; count -= 4 * kLanes, x += 4 * kLanes) {
-#pragma GCC unroll 4
-        for (int i = 0; i < 4; ++i) totals[i] = Op::combine(totals[i], terms(x + i * kLanes));
+    if (constexpr int64_t kStep = kTotals * kLanes; count >= kStep) {
+      V totals[kTotals];
+#pragma GCC unroll 8
+      for (int i = 0; i < kTotals; ++i) totals[i] = terms(x + i * kLanes);
+      for (count -= kStep, x += kStep; count >= kStep; count -= kStep, x += kStep) {
+#pragma GCC unroll 8
+        for (int i = 0; i < kTotals; ++i) totals[i] = Op::combine(totals[i], terms(x + i * kLanes));
       }
-      total = Op::combine(Op::combine(totals[0], totals[1]), Op::combine(totals[2], totals[3]));
+#pragma GCC unroll 8
+      for (int i = kTotals - 1; i > 0; --i) totals[i / 2] = Op::combine(totals[i / 2], totals[i]);
+      total = Op::combine(total, totals[0]);
     }
     for_each_vector<T>(count, [&](int64_t i, int64_t lanes) {
       total = Op::combine(total, terms(x + i, lanes).padded(lanes, kIdentity));

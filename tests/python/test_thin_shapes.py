@@ -160,3 +160,19 @@ def test_max_norm_shrinks_only_the_rows_that_are_looked_up(lookups):
     weight = wherry.tensor([[3.0, 4.0], [6.0, 8.0], [0.3, 0.4]])
     functional.embedding(wherry.tensor([0, 2] * (lookups // 2)), weight, max_norm=1)
     assert_allclose(weight.numpy(), [[0.6, 0.8], [6, 8], [0.3, 0.4]], rtol=1e-6)
+
+
+@pytest.mark.parametrize("width", [3, 10, 33])
+def test_threads_change_no_bit(random, width):
+    x = wherry.from_numpy(random.normal(size=(100_003, width)).astype("float32"))
+
+    def results_on(threads):
+        wherry.set_num_threads(threads)
+        return [x @ x[0], x.t() @ x, x.sum(0), x.sum(1), x.nansum(), wherry.pdist(x.t())]
+
+    before = wherry.get_num_threads()
+    try:
+        for alone, *shared in zip(results_on(1), results_on(2), results_on(3), strict=True):
+            assert all(wherry.equal(alone, other) for other in shared)
+    finally:
+        wherry.set_num_threads(before)
