@@ -123,7 +123,7 @@ void launch(const Primitive& primitive, std::span<const Argument> inputs,
   // Any other device only queues the work.
   const bool is_long = device.is_cpu() && read + written >= kLongKernelElements &&
                        long_kernel_hooks.enter != nullptr;
-  const auto run = [&] {
+  const auto run = [&]() __attribute__((always_inline)) {
     if (kernel == nullptr) [[unlikely]] {
       return fall_back(primitive, device, inputs, outputs, attributes, /*refusal=*/nullptr);
     }
@@ -134,7 +134,8 @@ void launch(const Primitive& primitive, std::span<const Argument> inputs,
     fall_back(primitive, device, inputs, outputs, attributes, cause);
   };
   if (is_profiling()) [[unlikely]] {
-    return profiler::profile_launch(primitive, call, device, run);
+    // Of a copy, so that the closure is built in this branch alone.
+    return profiler::profile_launch(primitive, call, device, decltype(run)(run));
   }
   run();
 }
