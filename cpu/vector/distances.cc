@@ -8,6 +8,7 @@
 #include "cpu/pool.h"
 #include "cpu/scratch.h"
 #include "cpu/vector/math.h"
+#include "formulas/math.h"
 
 namespace wherry::cpu::WHERRY_TARGET {
 namespace {
@@ -71,7 +72,7 @@ T measure_pair(const T* a, const T* b, int64_t features) {
   for_each_vector<T>(features - done, [&](int64_t at, int64_t lanes) {
     total = joined<Kind>(total, term(done + at, lanes));
   });
-  if constexpr (Kind == Norm::kMax) return (total != total).any() ? NAN : total.max_of_lanes();
+  if constexpr (Kind == Norm::kMax) return math::isnan(total).any() ? NAN : total.max_of_lanes();
   return Kind == Norm::kEuclidean ? std::sqrt(total.sum_of_lanes()) : total.sum_of_lanes();
 }
 
