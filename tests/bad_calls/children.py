@@ -3,6 +3,7 @@
 Time is the child's own processor time, so a busy machine changes nothing.
 """
 
+import contextlib
 import mmap
 import os
 import resource
@@ -73,7 +74,8 @@ def _serve(sources, device, progress, pipe):
         if device != "cpu":
             wherry.set_default_device(device)
             wherry.zeros(1)  # A device starts threads, which a fork would lose, and maps memory.
-        cap_memory(SPARE_BYTES)
+        # The simulated GPU takes its memory, and a stack for each thread, from this process.
+        cap_memory(SPARE_BYTES * (1 if device == "cpu" else 4))
         trial.on_vast_work = on_vast_work
         signal.signal(signal.SIGPROF, interrupt)
         while progress[0] < len(sources):
@@ -87,6 +89,9 @@ def _serve(sources, device, progress, pipe):
                 is_calling = False
             except Interrupted:
                 is_calling = False
+            if device != "cpu":
+                with contextlib.suppress(Exception):
+                    wherry.zeros(()).item()  # Waits, so that its kernels count as this call's.
             progress[0] += 1
         os._exit(0)
     except trial.Fault as fault:

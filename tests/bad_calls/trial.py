@@ -98,8 +98,6 @@ def attempt(source):
             outputs = _checked(_differentiate(outputs, inputs=_leaves, create_graph=True))
         _differentiate(outputs)
         _checked([leaf.grad for leaf in _leaves])
-        if outputs and not outputs[0].is_cpu:
-            outputs[0].new_zeros(()).item()  # Waits for the device, so its faults are this call's.
     except Exception as error:
         is_from_python = isinstance(error, (MemoryError, TypeError))
         if isinstance(error, SystemError) or (
