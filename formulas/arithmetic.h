@@ -50,6 +50,36 @@ struct Div : Formula<2, Types::kToFloat> {
   WHERRY_FORMULA auto backward_second(auto grad, auto a, auto b) { return -grad * (a / b / b); }
 };
 
+/// `a + value * b * c`.
+struct AddProduct : Formula<4, Types::kAny> {
+  static constexpr std::string_view kName = "add_product";
+  static constexpr std::array kSaves = {Saves::kNothing, Saves::kThird | Saves::kFourth,
+                                        Saves::kSecond | Saves::kFourth};
+  WHERRY_FORMULA auto forward(auto a, auto b, auto c, auto value) { return a + b * value * c; }
+  WHERRY_FORMULA auto backward_first(auto grad, auto... /*operands*/) { return grad; }
+  WHERRY_FORMULA auto backward_second(auto grad, auto /*a*/, auto /*b*/, auto c, auto value) {
+    return grad * c * value;
+  }
+  WHERRY_FORMULA auto backward_third(auto grad, auto /*a*/, auto b, auto /*c*/, auto value) {
+    return grad * (b * value);
+  }
+};
+
+/// `a + value * b / c`.
+struct AddQuotient : Formula<4, Types::kToFloat> {
+  static constexpr std::string_view kName = "add_quotient";
+  static constexpr std::array kSaves = {Saves::kNothing, Saves::kThird | Saves::kFourth,
+                                        Saves::kSecond | Saves::kThird | Saves::kFourth};
+  WHERRY_FORMULA auto forward(auto a, auto b, auto c, auto value) { return a + b / c * value; }
+  WHERRY_FORMULA auto backward_first(auto grad, auto... /*operands*/) { return grad; }
+  WHERRY_FORMULA auto backward_second(auto grad, auto /*a*/, auto b, auto c, auto value) {
+    return Div::backward_first(grad * value, b, c);
+  }
+  WHERRY_FORMULA auto backward_third(auto grad, auto /*a*/, auto b, auto c, auto value) {
+    return Div::backward_second(grad * value, b, c);
+  }
+};
+
 struct TruncDivide : Formula<2, Types::kNumeric> {
   static constexpr std::string_view kName = "trunc_divide";
   static constexpr bool kDivides = true;

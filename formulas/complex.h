@@ -80,6 +80,16 @@ struct ComplexProduct : Takes<true, true> {
   }
 };
 
+/// `a + b * c`.
+struct ComplexMulAdd : Takes<true, true, true> {
+  static constexpr std::string_view kName = "complex_mul_add";
+  template <class Value>
+  WHERRY_FORMULA Complex<Value> forward(const Complex<Value>& a, const Complex<Value>& b,
+                                        const Complex<Value>& c) {
+    return ComplexSum::forward(a, ComplexProduct::forward(b, c));
+  }
+};
+
 /// Smith's method: the divisor's larger part is taken out of it first, so nothing is squared.
 struct ComplexQuotient : Takes<true, true> {
   static constexpr std::string_view kName = "complex_quotient";
@@ -122,6 +132,7 @@ struct ComplexModulus : Takes<true> {
   X(ComplexTimesReal)              \
   X(ComplexOverReal)               \
   X(ComplexProduct)                \
+  X(ComplexMulAdd)                 \
   X(ComplexQuotient)               \
   X(ComplexModulus)
 // clang-format on

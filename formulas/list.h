@@ -20,9 +20,9 @@ using All = List<
     WHERRY_DETAIL_UNARY_OPS(WHERRY_ENTRY)
     WHERRY_DETAIL_BINARY_OPS(WHERRY_ENTRY)
     // The public ops of these take options, and so are written out in ops/.
-    Clamp, ClampMax, ClampMin, Elu, Gelu, GeluTanh, Hardshrink, Hardsigmoid, Hardswish, Hardtanh,
-    Huber, LeakyRelu, Lerp, LogisticLoss, Mish, MulAdd, Pow, Prelu, Silu, Softplus, Softshrink,
-    Threshold, TruncDivide, Where>;
+    AddProduct, AddQuotient, Clamp, ClampMax, ClampMin, Elu, Gelu, GeluTanh, Hardshrink,
+    Hardsigmoid, Hardswish, Hardtanh, Huber, LeakyRelu, Lerp, LogisticLoss, Mish, MulAdd, Pow,
+    Prelu, Silu, SmoothL1, Softplus, Softshrink, Threshold, TruncDivide, Where>;
 // clang-format on
 #undef WHERRY_ENTRY
 

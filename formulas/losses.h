@@ -20,6 +20,16 @@ struct Huber : Formula<2, Types::kFloating> {
   }
 };
 
+/// The same, scaled so that the tangent's slope is 1.
+struct SmoothL1 : Formula<2, Types::kFloating> {
+  static constexpr std::string_view kName = "smooth_l1";
+  static constexpr Saves kSaves = Saves::kInput;
+  WHERRY_FORMULA auto forward(auto error, auto beta) { return Huber::forward(error, beta) / beta; }
+  WHERRY_FORMULA auto backward(auto grad, auto error, auto beta) {
+    return Huber::backward(grad / beta, error, beta);
+  }
+};
+
 /// The cross-entropy of `sigmoid(x)` against a probability. Its terms never cancel.
 struct LogisticLoss : Formula<2, Types::kFloating> {
   static constexpr std::string_view kName = "logistic_loss";

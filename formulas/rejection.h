@@ -66,12 +66,27 @@ class ElementDraws {
 /// `log(rate^k * exp(-rate) / k!)`, by Stirling's series where its terms would cancel.
 WHERRY_INLINE double log_poisson_mass(double k, double rate) {
   if (k < 16) {
-    double factorial = 1;
-    for (int factor = 2; factor <= k; ++factor) factorial *= factor;
-    return k * std::log(rate) - rate - std::log(factorial);
+    constexpr double kLogFactorials[] = {0,
+                                         0,
+                                         0.6931471805599453,
+                                         1.791759469228055,
+                                         3.1780538303479458,
+                                         4.787491742782046,
+                                         6.579251212010101,
+                                         8.525161361065415,
+                                         10.60460290274525,
+                                         12.801827480081469,
+                                         15.104412573075516,
+                                         17.502307845873887,
+                                         19.987214495661885,
+                                         22.552163853123425,
+                                         25.19122118273868,
+                                         27.89927138384089};
+    return k * std::log(rate) - rate - kLogFactorials[static_cast<int>(k)];
   }
   const double excess = k - rate;
-  const double rest = (1 / 12.0 - (1 / 360.0 - 1 / (1260 * k * k)) / (k * k)) / k;
+  const double r = 1 / k;
+  const double rest = r * (1 / 12.0 - r * r * (1 / 360.0 - r * r * (1 / 1260.0)));
   return excess - k * std::log1p(excess / rate) - std::log(2 * std::numbers::pi * k) / 2 - rest;
 }
 

@@ -243,9 +243,9 @@ struct Derivative {
 void record_call(const Elementwise& op, const Plan& plan, Operands operands, const Tensor& result) {
   const Saves reads = reads_of(op, operands);
   Derivative derivative{&op, plan.compute_dtype, plan.complex_form};
-  TensorRef inputs[kMaxArity] = {kNoTensor, kNoTensor, kNoTensor};
+  TensorRef inputs[kMaxArity] = {kNoTensor, kNoTensor, kNoTensor, kNoTensor};
   TensorRef saved[kMaxArity] = {has(reads, Saves::kOutput) ? result : kNoTensor, kNoTensor,
-                                kNoTensor};
+                                kNoTensor, kNoTensor};
   std::size_t saved_count = has(reads, Saves::kOutput) ? 1 : 0;
   for (std::size_t i = 0; i < operands.size(); ++i) {
     inputs[i] = tensor_of(operands, i);

@@ -15,7 +15,7 @@ using Operands = std::span<const Argument>;
 
 /// Everything about a formula that an op needs, with the formula's type erased.
 struct Elementwise {
-  static constexpr int kMaxArity = 3;
+  static constexpr int kMaxArity = 4;
   using Values = std::array<Tensor, kMaxArity>;
 
   /// The gradient of one operand, as ops on tensors. `saved` has what `reads` names, with the
@@ -59,7 +59,7 @@ Elementwise describe_formula() {
     };
     if constexpr (F::kSaves.size() == 3) {
       op.derivatives[2] = [](const Tensor& grad, const Values& saved) {
-        return F::backward_third(grad, saved[0], saved[1], saved[2]);
+        return Spread()([&](const auto&... all) { return F::backward_third(grad, all...); }, saved);
       };
     }
   }

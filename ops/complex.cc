@@ -1,8 +1,9 @@
 #include "wherry/complex.h"
 
 #include <cmath>
-#include <numbers>
 
+#include "formulas/special/fused.h"
+#include "ops/apply_formula.h"
 #include "ops/complex_kernels.h"
 #include "tensor/complex_parts.h"
 #include "wherry/products.h"
@@ -73,7 +74,11 @@ Tensor conj_physical(const Tensor& input) {
 
 Tensor conj_physical_(const Tensor& input) {
   WHERRY_OP(conj_physical_, input);
-  if (input.is_complex()) neg_(imag(input));
+  if (!input.is_complex()) return input;
+  if (records({input})) return copy_(input, conj(input));
+  check_writable(input, /*recording=*/false);
+  compute_into<formulas::ComplexConjugate>(input, input);
+  mark_written(input);
   return input;
 }
 
@@ -86,8 +91,7 @@ Tensor adjoint(const Tensor& input) {
 Tensor angle(const Tensor& input) {
   WHERRY_OP(angle, input);
   if (input.is_complex()) return atan2(imag(input), real(input));
-  const Tensor values = input.is_floating_point() ? input : to(input, get_default_dtype());
-  return where(values < 0, std::numbers::pi, where(isnan(values), values, 0));
+  return apply<formulas::special::Angle>(input);
 }
 
 Tensor sgn(const Tensor& input) {

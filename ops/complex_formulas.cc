@@ -120,7 +120,15 @@ void product_added(const ComplexCall& call) {
   for (const std::size_t at : {2, 1}) {
     if (is_real(call.operands[at])) return on_pairs(call, at);
   }
-  store(call, whole(call, 0) + whole(call, 1) * whole(call, 2));
+  compute_into<formulas::ComplexMulAdd>(call.result, whole(call, 0), whole(call, 1),
+                                        whole(call, 2));
+}
+
+/// The first operand, and a multiple of what `Join` makes of the next two.
+template <Tensor (*Join)(const Operand&, const Operand&)>
+void joined_and_added(const ComplexCall& call) {
+  const Tensor joined = Join(operand_of(call.operands[1]), operand_of(call.operands[2]));
+  store(call, add(whole(call, 0), joined, *call.operands[3].scalar));
 }
 
 void interpolated(const ComplexCall& call) {
@@ -225,6 +233,8 @@ absl::flat_hash_map<std::string_view, ComplexFormula> make_table() {
       {"acos", {unary<on_parts::acos>, {acos_by_input}}},
       {"acosh", {unary<on_parts::acosh>, {acosh_by_input}}},
       {"add", {binary<formulas::ComplexSum>}},
+      {"add_product", {joined_and_added<mul>}},
+      {"add_quotient", {joined_and_added<div>}},
       {"asin", {unary<on_parts::asin>, {asin_by_input}}},
       {"asinh", {unary<on_parts::asinh>, {asinh_by_input}}},
       {"atan", {unary<on_parts::atan>}},

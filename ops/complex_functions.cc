@@ -3,6 +3,8 @@
 #include <cmath>
 #include <numbers>
 
+#include "formulas/special/fused.h"
+#include "ops/apply_formula.h"
 #include "wherry/creation.h"
 #include "wherry/elementwise.h"
 
@@ -14,9 +16,8 @@ Tensor with_sign_of(const Tensor& source, const Tensor& magnitude) {
   return where((source < 0) | (1 / source < 0), -magnitude, magnitude);
 }
 
-/// `factor * other`, where a factor of zero wins over an infinity.
 Tensor scaled(const Tensor& factor, const Tensor& other) {
-  return factor * where((factor == 0) & isinf(other), sign(other), other);
+  return apply<formulas::special::ScaledUnlessZero>(factor, other);
 }
 
 Tensor real_asinh(const Tensor& x) {
@@ -42,7 +43,7 @@ Complex one_like(const Complex& z) {
 /// `i * conj(z)`. It turns an odd function of the circle into its hyperbolic twin, and back.
 Complex swapped(const Complex& z) { return {z.im, z.re}; }
 
-Tensor modulus(const Complex& z) { return formulas::ComplexModulus::forward(z); }
+Tensor modulus(const Complex& z) { return apply<formulas::special::ModulusOfParts>(z.re, z.im); }
 Complex divide(const Complex& a, const Complex& b) {
   return formulas::ComplexQuotient::forward(a, b);
 }

@@ -141,11 +141,18 @@ Tensor linspace(double start, double end, int64_t steps, TensorOptions options) 
     start = std::trunc(start);
     end = std::trunc(end);
   }
-  const Tensor positions = arange(steps, {.dtype = kFloat64, .device = options.device});
   const double step = (end - start) / static_cast<double>(std::max<int64_t>(steps - 1, 1));
+  const auto counted = [&](int64_t count, double first, double stride) {
+    Tensor range = allocate(Shape{count}, kFloat64, options.device.value_or(kCPU));
+    launch(primitives::kArange, {}, {range}, {first, stride});
+    return range;
+  };
   // Each half counts from its own end, so that both ends are exact.
-  const Tensor values =
-      where(2 * positions < steps, start + positions * step, end - (steps - 1 - positions) * step);
+  const Tensor values = counted(steps, start, step);
+  if (const int64_t half = steps / 2; half > 0) {
+    const Tensor backwards = alias(counted(half, end, -step), {Shape{half}, Shape{-1}, half - 1});
+    launch(primitives::kCopy, {backwards}, {alias(values, {Shape{half}, Shape{1}, steps - half})});
+  }
   return finished(to(values, dtype), options);
 }
 

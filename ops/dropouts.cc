@@ -42,6 +42,7 @@ Tensor drop_channels(const Tensor& input, double p, bool training, bool in_place
         input.shape());
   if (!drops(input, p, training)) return input;
   const Shape shape = channels_of(input, Rank == 2 || input.dim() == Rank + 2);
+  if (p == 1) return in_place ? mul_(input, 0) : input * 0;
   const Tensor factors = draw_factors(input, shape, p, in_place);
   return in_place ? mul_(input, factors) : input * factors;
 }

@@ -6,8 +6,8 @@
 
 #include "autograd/complex_views.h"
 #include "formulas/list.h"
+#include "formulas/special/fused.h"
 #include "ops/apply_formula.h"
-#include "ops/replace_nan.h"
 #include "tensor/complex_parts.h"
 #include "wherry/complex.h"
 
@@ -60,10 +60,17 @@ Tensor sub_scaled(Output output, const Operand& input, const Operand& other, Sca
 Tensor add_product(Output output, const Tensor& input, const Tensor& a, const Tensor& b,
                    Scalar value) {
   const Argument operands[] = {input, a, b};
-  const Dtype dtype = promote(operands);
-  value = factor_for(dtype, value);
+  value = factor_for(promote(operands), value);
   if (equals(value, 1)) return output.of<formulas::MulAdd>(input, a, b);
-  return output.of<formulas::MulAdd>(input, to(a, dtype) * value, b);
+  return output.of<formulas::AddProduct>(input, a, b, value);
+}
+
+Tensor add_quotient(Output output, const Tensor& input, const Tensor& a, const Tensor& b,
+                    Scalar value) {
+  check(is_differentiable(result_type(a, b)),
+        "tensor1 and tensor2 are both integers. Convert one to a floating dtype.");
+  const Argument operands[] = {input, a, b};
+  return output.of<formulas::AddQuotient>(input, a, b, factor_for(promote(operands), value));
 }
 
 Tensor div_rounded(Output output, const Operand& input, const Operand& other,
@@ -91,6 +98,10 @@ Tensor power(Output output, const Operand& base, const Operand& exponent) {
     if (number == 0.5) return stand_in<formulas::Sqrt>(output, base.tensor());
     if (number == -0.5) return stand_in<formulas::Rsqrt>(output, base.tensor());
     if (number == -1) return stand_in<formulas::Reciprocal>(output, base.tensor());
+  }
+  if (base.tensor().is_floating_point()) {
+    if (number == 0) return output.of<formulas::special::PowZero>(base);
+    if (number == -2) return output.of<formulas::special::PowMinusTwo>(base, exponent);
   }
   check(number >= 0 || is_differentiable(result_type(base, exponent)),
         "an integer cannot be raised to the negative power ", exponent.scalar());
@@ -125,10 +136,11 @@ double largest_finite(Dtype dtype) {
   return dtype == kFloat32 ? FLT_MAX : DBL_MAX;
 }
 
-Tensor quotient(const Tensor& a, const Tensor& b) {
-  check(is_differentiable(result_type(a, b)),
-        "tensor1 and tensor2 are both integers. Convert one to a floating dtype.");
-  return a / b;
+/// The first few positions along each dimension, off the tape.
+Tensor corner_of(const Tensor& input) {
+  Layout layout = input.impl().layout;
+  for (int64_t& size : layout.shape) size = std::min<int64_t>(size, 4);
+  return alias(input, layout);
 }
 
 }  // namespace
@@ -186,16 +198,12 @@ Tensor addcmul_(const Tensor& input, const Tensor& tensor1, const Tensor& tensor
 
 Tensor addcdiv(const Tensor& input, const Tensor& tensor1, const Tensor& tensor2, Scalar value) {
   WHERRY_OP(addcdiv, input, tensor1, tensor2, value);
-  return add(input, quotient(tensor1, tensor2), value);
+  return add_quotient({}, input, tensor1, tensor2, value);
 }
 
 Tensor addcdiv_(const Tensor& input, const Tensor& tensor1, const Tensor& tensor2, Scalar value) {
   WHERRY_OP(addcdiv_, input, tensor1, tensor2, value);
-  // Recorded, the quotient saves its operands, which the write must not reach.
-  if (records({input, tensor1, tensor2})) {
-    return add_(input, quotient(clone(tensor1), clone(tensor2)), value);
-  }
-  return add_(input, quotient(tensor1, tensor2), value);
+  return add_quotient({input}, input, tensor1, tensor2, value);
 }
 
 Tensor lerp(const Tensor& input, const Tensor& end, const Operand& weight) {
@@ -251,13 +259,11 @@ Tensor nan_to_num(const Tensor& input, std::optional<double> nan, std::optional<
   if (input.is_complex()) return paired(nan_to_num(view_as_real(input), nan, posinf, neginf));
   if (!input.is_floating_point()) return clone(input);
   const double largest = largest_finite(input.dtype());
-  // A clamp is fewer passes, but its derivative would read an input that `nan_to_num_` overwrites.
-  if (!posinf && !neginf && !records({input})) {
-    return replace_nan(clamp(input, -largest, largest), nan.value_or(0));
-  }
-  return where(
-      input == INFINITY, posinf.value_or(largest),
-      where(input == -INFINITY, neginf.value_or(-largest), replace_nan(input, nan.value_or(0))));
+  const Tensor replaced = apply<formulas::special::NanToNum>(alias(input), Scalar(nan.value_or(0)),
+                                                             Scalar(posinf.value_or(largest)),
+                                                             Scalar(neginf.value_or(-largest)));
+  // The derivative keeps a mask, and not the input, which `nan_to_num_` overwrites.
+  return records({input}) ? where(isfinite(input), input, replaced) : replaced;
 }
 
 Tensor nan_to_num_(const Tensor& input, std::optional<double> nan, std::optional<double> posinf,
@@ -287,14 +293,10 @@ bool equal(const Tensor& input, const Tensor& other) {
   WHERRY_OP(equal, input, other);
   if (input.shape() != other.shape()) return false;
   // Large tensors that differ mostly do so from the start. On a GPU, looking would cost a wait.
-  constexpr int64_t kLarge = 1 << 14;
-  if (input.numel() >= kLarge && input.device().is_cpu()) {
-    const auto corner = [](Tensor x) {
-      for (int64_t dim = 0; dim < x.dim(); ++dim)
-        x = narrow(x, dim, 0, std::min<int64_t>(x.size(dim), 4));
-      return x;
-    };
-    if (!all(corner(alias(input)) == corner(alias(other))).item<bool>()) return false;
+  constexpr int64_t kLarge = 1 << 12;
+  if (input.numel() >= kLarge && input.device().is_cpu() &&
+      !all(corner_of(input) == corner_of(other)).item<bool>()) {
+    return false;
   }
   return all(input == other).item<bool>();
 }

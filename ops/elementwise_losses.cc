@@ -2,10 +2,9 @@
 #include <cmath>
 #include <numbers>
 
-#include "formulas/losses.h"
-#include "ops/apply_formula.h"
 #include "ops/loss_parts.h"
 #include "ops/require.h"
+#include "ops/special_formula.h"
 #include "ops/sum_of_squares.h"
 #include "wherry/losses.h"
 
@@ -15,13 +14,29 @@ using namespace detail;
 
 namespace {
 
+namespace rare = formulas::special;
+using In = const Tensor&;
+
 constexpr double kTwoPi = 2 * std::numbers::pi;
 
-/// `loss` of each error, times its weight if there are any.
+/// `F` is an OfError. It is one pass where the device can, unless a derivative needs the errors.
+template <class F>
+Tensor losses_of_errors(const Precision& precision, const Tensor& input, const Tensor& target,
+                        auto... parameters) {
+  const Tensor outputs = precision.widen(input);
+  const Tensor targets = precision.widen(target);
+  if (records({outputs, targets}) || !has_kernel(described<F>().forward, input.device())) {
+    return apply<typename F::Loss>(outputs - targets, Scalar(parameters)...);
+  }
+  return apply<F>(outputs, targets, Scalar(parameters)...);
+}
+
+/// The loss of each error, times its weight if there are any.
+template <class F>
 Tensor weighted_errors(const Tensor& input, const Tensor& target, std::string_view reduction,
-                       const Tensor& weight, Tensor (*loss)(const Tensor&)) {
+                       const Tensor& weight) {
   const Precision precision{input, target};
-  const Tensor losses = loss(precision.widen(input) - precision.widen(target));
+  const Tensor losses = losses_of_errors<F>(precision, input, target);
   if (!weight.defined()) return precision.finish(losses, reduction);
   check_shaped_like(input, weight, "the weight");
   return precision.finish(losses * weight, reduction, precision.widen(weight));
@@ -47,8 +62,8 @@ Tensor bernoulli_loss(const Tensor& chances, const Tensor& target) {
   constexpr double kLeastVariance = 1e-12;
   const auto log_yes = [](const Tensor& p) { return clamp_min(log(p), kLeastLog); };
   const auto log_no = [](const Tensor& p) { return clamp_min(log1p(-p), kLeastLog); };
-  Tensor losses =
-      log_no(alias(chances)) * (alias(target) - 1) - log_yes(alias(chances)) * alias(target);
+  Tensor losses = apply_into<rare::BernoulliLoss>(allocate_like(chances), alias(chances),
+                                                  alias(target), Scalar(kLeastLog));
   record({losses}, {chances, target}, {chances, saved_for(chances, target)}, [=](Backward& pass) {
     const Tensor p = pass.saved(0);
     if (pass.needs(0)) {
@@ -58,6 +73,16 @@ Tensor bernoulli_loss(const Tensor& chances, const Tensor& target) {
   });
   return losses;
 }
+
+Tensor logit_slope(In grad, In x, In yes, In no) {
+  return grad * (no * sigmoid(x) - yes * sigmoid(-x));
+}
+Tensor yes_slope(In grad, In x) { return grad * log1p_exp(-x); }
+Tensor no_slope(In grad, In x) { return grad * log1p_exp(x); }
+
+using WeightedLogisticLoss =
+    Special<rare::WeightedLogisticLoss, Slope<Saves::kAll, logit_slope>,
+            Slope<Saves::kFirst, yes_slope>, Slope<Saves::kFirst, no_slope>>;
 
 /// The variances in a shape that broadcasts to the input's.
 Tensor checked_variances(const Tensor& input, const Operand& var) {
@@ -89,7 +114,7 @@ Tensor mse_loss(const Tensor& input, const Tensor& target, std::string_view redu
   WHERRY_OP(mse_loss, input, target, reduction, weight);
   const Reduce reduce = parse_reduction(reduction);
   if (reduce == Reduce::kNone || weight.defined()) {
-    return weighted_errors(input, target, reduction, weight, square);
+    return weighted_errors<rare::SquaredError>(input, target, reduction, weight);
   }
   const Precision precision{input, target};
   const Tensor errors = precision.widen(input) - precision.widen(target);
@@ -104,7 +129,7 @@ Tensor l1_loss(const Tensor& input, const Tensor& target, std::string_view reduc
     const Tensor errors = abs(input - target);
     return l1_loss(errors, zeros_like(errors), reduction, weight);
   }
-  return weighted_errors(input, target, reduction, weight, abs);
+  return weighted_errors<rare::AbsoluteError>(input, target, reduction, weight);
 }
 
 Tensor smooth_l1_loss(const Tensor& input, const Tensor& target, std::string_view reduction,
@@ -113,8 +138,8 @@ Tensor smooth_l1_loss(const Tensor& input, const Tensor& target, std::string_vie
   check(beta >= 0, "beta must not be negative, but it is ", beta);
   if (beta == 0) return l1_loss(input, target, reduction);
   const Precision precision{input, target};
-  return precision.narrow(
-      huber_loss(precision.widen(input), precision.widen(target), reduction, beta) / beta);
+  return precision.finish(losses_of_errors<rare::SmoothL1Error>(precision, input, target, beta),
+                          reduction);
 }
 
 Tensor huber_loss(const Tensor& input, const Tensor& target, std::string_view reduction,
@@ -123,9 +148,8 @@ Tensor huber_loss(const Tensor& input, const Tensor& target, std::string_view re
   check(delta > 0, "delta must be positive, but it is ", delta);
   if (weight.defined()) check_shaped_like(input, weight, "the weight");
   const Precision precision{input, target};
-  const Tensor errors = precision.widen(input) - precision.widen(target);
-  return precision.finish(weighted(apply<formulas::Huber>(errors, Scalar(delta)), weight),
-                          reduction);
+  const Tensor losses = losses_of_errors<rare::HuberError>(precision, input, target, delta);
+  return precision.finish(weighted(losses, weight), reduction);
 }
 
 Tensor binary_cross_entropy(const Tensor& input, const Tensor& target, const Tensor& weight,
@@ -148,9 +172,9 @@ Tensor binary_cross_entropy_with_logits(const Tensor& input, const Tensor& targe
   const Precision precision{input, target};
   const Tensor logits = precision.widen(input);
   const Tensor chances = precision.widen(target);
-  const Tensor losses = pos_weight.defined() ? chances * pos_weight * log1p_exp(-logits) +
-                                                   (1 - chances) * log1p_exp(logits)
-                                             : apply<formulas::LogisticLoss>(logits, chances);
+  const Tensor losses = pos_weight.defined()
+                            ? WeightedLogisticLoss::of(logits, chances * pos_weight, 1 - chances)
+                            : apply<formulas::LogisticLoss>(logits, chances);
   return precision.finish(weighted(losses, weight), reduction);
 }
 

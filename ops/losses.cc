@@ -5,6 +5,7 @@
 #include "ops/picks.h"
 #include "ops/twin.h"
 #include "ops/widened.h"
+#include "tensor/primitives/losses.h"
 #include "wherry/autocast.h"
 #include "wherry/softmax.h"
 
@@ -77,11 +78,34 @@ Picks picks_of(const Tensor& classes) {
   return {Picks::Form::kSlices, 0, std::move(indices)};
 }
 
+/// With one kernel and one node for the losses of all samples.
+Tensor fused_likelihood_loss(const Tensor& scores, const Tensor& targets, const Tensor& weight,
+                             int64_t ignore_index, Reduce reduce) {
+  const Tensor losses = allocate(targets.shape(), scores.dtype(), scores.device());
+  const Tensor shares = allocate(targets.shape(), scores.dtype(), scores.device());
+  const Tensor weights = weight.defined() ? dense(widened(weight)) : weight;
+  launch(primitives::kLikelihoodLoss, {scores, dense(targets), weights}, {losses, shares},
+         {ignore_index});
+  if (records({scores})) {
+    const Tensor is_counted = targets != ignore_index;
+    const Tensor classes = unsqueeze(where(is_counted, targets, 0), 1);
+    record({losses}, {scores}, {is_counted, classes, shares}, [](Backward& pass) {
+      const Tensor grad = where(pass.saved(0), -pass.grad() * pass.saved(2), 0);
+      give_at(pass, 0, {Picks::Form::kElements, 1, {pass.saved(1)}}, unsqueeze(grad, 1));
+    });
+  }
+  return reduced(losses, reduce, shares);
+}
+
 /// The loss of wide log-probabilities [batch, classes, ...].
 Tensor likelihood_loss(const Tensor& scores, const Tensor& targets, const Tensor& weight,
                        int64_t ignore_index, Reduce reduce, double smoothing = 0) {
   check<IndexError>(scores.numel() > 0 || targets.numel() == 0,
                     "the input has no classes, so every target is out of range");
+  if (smoothing == 0 && !records({weight}) &&
+      has_kernel(primitives::kLikelihoodLoss, scores.device())) {
+    return fused_likelihood_loss(scores, targets, weight, ignore_index, reduce);
+  }
   const Tensor is_counted = targets != ignore_index;
   const Tensor classes = where(is_counted, targets, 0);
   Tensor gains = read_picks(scores, picks_of(classes));

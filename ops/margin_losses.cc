@@ -5,6 +5,7 @@
 #include "ops/loss_parts.h"
 #include "ops/require.h"
 #include "ops/widened.h"
+#include "tensor/primitives/losses.h"
 #include "wherry/distances.h"
 #include "wherry/indexing.h"
 #include "wherry/rearranging.h"
@@ -34,14 +35,27 @@ Tensor scores_of(const Tensor& input, const Tensor& target) {
   return input.dim() == 2 ? widened(input) : reshape(widened(input), {1, classes});
 }
 
+Tensor fused_hinges(const Tensor& scores, const Tensor& lists) {
+  Tensor sums = allocate(Shape{scores.size(0)}, kFloat64, scores.device());
+  const Tensor slopes = allocate(scores.shape(), kFloat64, scores.device());
+  launch(primitives::kSumOfHinges, {dense(scores), dense(lists)}, {sums, slopes});
+  record({sums}, {scores}, {slopes},
+         [](Backward& pass) { pass.give(0, unsqueeze(pass.grad(), 1) * pass.saved(0)); });
+  return sums;
+}
+
 /// For each row of [rows, classes], the sum of `max(0, 1 + wrong - right)` over all pairs of a
-/// class that is not listed and one that is, as often as `uses` says.
+/// class that is not listed and an entry of the row's list, which ends at its first -1.
 ///
 /// The sum is linear in the scores, and each slope counts the pairs that violate the margin.
 /// Sorting finds those counts without forming the pairs. The terms cancel, hence float64.
-Tensor sum_of_hinges(const Tensor& scores, const Tensor& uses) {
-  const Tensor is_wrong = to(uses == 0, kInt64);
+Tensor sum_of_hinges(const Tensor& scores, const Tensor& lists) {
   const Tensor exact = to(scores, kFloat64);
+  if (has_kernel(primitives::kSumOfHinges, exact.device())) return fused_hinges(exact, lists);
+  const Tensor is_listed = to(cumsum(lists < 0, 1) == 0, kInt64);
+  const Tensor uses =
+      scatter_add_(zeros_like(lists), 1, clamp(lists, 0, lists.size(1) - 1), is_listed);
+  const Tensor is_wrong = to(uses == 0, kInt64);
   // Wrong scores come first, so that a stable sort puts a margin that is just met out of reach.
   const auto [levels, order] = sort(cat({exact + 1, exact}, 1), 1);
   const Tensor wrongs = gather(cat({is_wrong, zeros_like(uses)}, 1), 1, order);
@@ -133,9 +147,8 @@ Tensor multi_margin_loss(const Tensor& input, const Tensor& target, int64_t p, d
   check_class_weight(input, scores.size(1), weight);
 
   const Tensor right = reshape(target, {target.numel(), 1});
-  const Tensor hinges = relu(margin - gather(scores, 1, right) + scores);
-  const Tensor is_right = arange(scores.size(1), right.options()) == right;
-  Tensor losses = mean(where(is_right, 0, p == 1 ? hinges : square(hinges)), 1);
+  const Tensor hinges = relu(scatter_(margin - gather(scores, 1, right) + scores, 1, right, 0));
+  Tensor losses = mean(p == 1 ? hinges : square(hinges), 1);
   if (weight.defined()) losses = losses * gather(weight, 0, squeeze(right, 1));
   return Precision{input}.finish(reshape(losses, target.shape()), reduction);
 }
@@ -150,10 +163,7 @@ Tensor multilabel_margin_loss(const Tensor& input, const Tensor& target,
   require_all((target >= -1) & (target < classes),
               join({"every target must be -1 or one of the ", classes, " classes"}));
 
-  const Tensor lists = reshape(target, scores.shape());
-  const Tensor is_listed = to(cumsum(lists < 0, 1) == 0, kInt64);
-  const Tensor uses = scatter_add_(zeros_like(lists), 1, clamp(lists, 0, classes - 1), is_listed);
-  const Tensor losses = sum_of_hinges(scores, uses) / classes;
+  const Tensor losses = sum_of_hinges(scores, reshape(target, scores.shape())) / classes;
   return Precision{input}.finish(input.dim() == 2 ? losses : squeeze(losses), reduction);
 }
 

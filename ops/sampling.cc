@@ -1,34 +1,17 @@
 #include "wherry/sampling.h"
 
-#include <bit>
 #include <cmath>
 
 #include "ops/op.h"
 #include "ops/require.h"
-#include "wherry/indexing.h"
 #include "wherry/random.h"
 #include "wherry/scans.h"
+#include "wherry/searching.h"
 #include "wherry/sorting.h"
 
 namespace wherry {
 
 using namespace detail;
-
-namespace {
-
-/// For each of `shares`, which are below 1, how many of the rising `bounds` of its row are at most
-/// that. The last bound is 1.
-Tensor bisect(const Tensor& bounds, const Tensor& shares) {
-  const int64_t last = bounds.size(-1) - 1;
-  Tensor counts = zeros_like(shares, {.dtype = kInt64});
-  for (auto step = static_cast<int64_t>(std::bit_floor<std::uint64_t>(last)); step > 0; step /= 2) {
-    const Tensor probes = clamp_max_(counts + (step - 1), last);
-    add_(counts, gather(bounds, -1, probes) <= shares, step);
-  }
-  return counts;
-}
-
-}  // namespace
 
 Tensor randperm(int64_t n, const std::optional<Generator>& generator, TensorOptions options) {
   WHERRY_OP(randperm, n, generator, options);
@@ -57,7 +40,9 @@ Tensor multinomial(const Tensor& input, int64_t num_samples, bool replacement,
   if (replacement || num_samples == 1) {
     Shape shape = input.shape();
     shape.back() = num_samples;
-    return bisect(sums / totals, rand(shape, generator, weights.options()));
+    // The last bound is 1, which no draw reaches.
+    return searchsorted(sums / totals, rand(shape, generator, weights.options()),
+                        /*out_int32=*/false, /*right=*/true);
   }
   const std::string cause =
       join({"a row has fewer than ", num_samples, " weights above 0. Pass replacement=True."});

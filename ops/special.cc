@@ -41,6 +41,8 @@ struct Widened {
 
 Tensor lgamma_slope(In grad, In x) { return grad * digamma(x); }
 Tensor digamma_slope(In grad, In x) { return grad * polygamma(1, x); }
+Tensor trigamma_slope(In grad, In x) { return grad * polygamma(2, x); }
+using Trigamma = OfInput<rare::Trigamma, trigamma_slope>;
 Tensor polygamma_slope(In grad, In x, In order);
 using Polygamma = Special<rare::Polygamma, Slope<Saves::kBoth, polygamma_slope>>;
 Tensor polygamma_slope(In grad, In x, In order) { return grad * Polygamma::of(x, order + 1); }
@@ -169,12 +171,14 @@ WHERRY_DEFINE_BINARY(
 Tensor polygamma(int64_t n, const Tensor& input) {
   WHERRY_OP(polygamma, n, input);
   check_order(n);
+  if (n == 1) return Trigamma::of(input);
   return n == 0 ? digamma(input) : Polygamma::of(input, Scalar(n));
 }
 
 Tensor polygamma_(const Tensor& input, int64_t n) {
   WHERRY_OP(polygamma_, input, n);
   check_order(n);
+  if (n == 1) return Trigamma::into(input);
   return n == 0 ? digamma_(input) : Polygamma::into(input, Scalar(n));
 }
 
@@ -225,12 +229,12 @@ WHERRY_DEFINE_SPECIAL(ndtri, OfOutput<rare::Ndtri, ndtri_slope>)
 WHERRY_DEFINE_SPECIAL(i1, OfInput<rare::I1, i1_slope>)
 WHERRY_DEFINE_SPECIAL(i0e, OfInput<rare::I0e, i0e_slope>)
 WHERRY_DEFINE_SPECIAL(i1e, OfInput<rare::I1e, i1e_slope>)
-WHERRY_DEFINE_SPECIAL(scaled_modified_bessel_k0, OfInput<rare::K0e, k0e_slope>)
-WHERRY_DEFINE_SPECIAL(scaled_modified_bessel_k1, OfInput<rare::K1e, k1e_slope>)
-WHERRY_DEFINE_SPECIAL(bessel_j0, OfInput<rare::J0, j0_slope>)
-WHERRY_DEFINE_SPECIAL(bessel_j1, OfInput<rare::J1, j1_slope>)
-WHERRY_DEFINE_SPECIAL(bessel_y0, OfInput<rare::Y0, y0_slope>)
-WHERRY_DEFINE_SPECIAL(bessel_y1, OfInput<rare::Y1, y1_slope>)
+WHERRY_DEFINE_SPECIAL(scaled_modified_bessel_k0, OfInput<rare::ScaledBesselK<0>, k0e_slope>)
+WHERRY_DEFINE_SPECIAL(scaled_modified_bessel_k1, OfInput<rare::ScaledBesselK<1>, k1e_slope>)
+WHERRY_DEFINE_SPECIAL(bessel_j0, OfInput<rare::BesselJ<0>, j0_slope>)
+WHERRY_DEFINE_SPECIAL(bessel_j1, OfInput<rare::BesselJ<1>, j1_slope>)
+WHERRY_DEFINE_SPECIAL(bessel_y0, OfInput<rare::BesselY<0>, y0_slope>)
+WHERRY_DEFINE_SPECIAL(bessel_y1, OfInput<rare::BesselY<1>, y1_slope>)
 #undef WHERRY_DEFINE_SPECIAL
 
 Tensor special::xlog1py(const Operand& input, const Operand& other) {

@@ -8,8 +8,8 @@ namespace wherry::detail {
 
 using formulas::Saves;
 
-/// The gradient of one operand: `Gradient(grad, first)` or `Gradient(grad, first, second)`, which
-/// are as Elementwise::Derivative has them, but in their wide dtypes.
+/// The gradient of one operand: `Gradient` of the gradient and of the first one, two or three
+/// operands, which are as Elementwise::Derivative has them, but in their wide dtypes.
 template <Saves Reads, auto Gradient>
 struct Slope {
   static constexpr Saves kReads = Reads;
@@ -19,8 +19,10 @@ struct Slope {
     const auto widen = [dtype](const Tensor& x) { return x.defined() ? to(x, dtype) : x; };
     if constexpr (requires { Gradient(grad, grad); }) {
       return Gradient(widen(grad), widen(saved[0]));
-    } else {
+    } else if constexpr (requires { Gradient(grad, grad, grad); }) {
       return Gradient(widen(grad), widen(saved[0]), widen(saved[1]));
+    } else {
+      return Gradient(widen(grad), widen(saved[0]), widen(saved[1]), widen(saved[2]));
     }
   }
 };

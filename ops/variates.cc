@@ -19,7 +19,10 @@ namespace {
 
 /// The operand of a kernel, off the tape.
 Tensor dense_doubles(const Tensor& input, const Shape& shape) {
-  return dense(expand(to(alias(input), kFloat64), shape));
+  if (input.dtype() == kFloat64 && input.shape() == shape) return dense(input);
+  Tensor doubles = allocate(shape, kFloat64, input.device());
+  launch(primitives::kCopy, {input}, {doubles});
+  return doubles;
 }
 
 Tensor doubles_like(const Tensor& input) {

@@ -40,18 +40,24 @@ class Inputs {
     hold(input, value);
   }
 
-  /// The tail goes through the same loop as a padded vector. This spends the inputs.
+  /// A tail goes through the same loop, as a vector that overlaps the one before, or else as a
+  /// padded one. This spends the inputs.
   WHERRY_INLINE void apply(Loop<T> loop, T* output, int64_t count) {
-    const int64_t tail = count & (kLanes - 1);
-    const int64_t whole = count - tail;
-    if (whole > 0) loop(streams_, output, whole / kLanes);
-    if (tail == 0) return;
-    for (int i = 0; i < count_; ++i) {
-      if (streams_[i].step != 0) hold(i, Vector<T>::load(streams_[i].data + whole, tail));
+    if (count % kLanes == 0) return loop(streams_, output, count / kLanes);
+    alignas(64) T tail[kLanes];
+    if (count < kLanes) {
+      for (int i = 0; i < count_; ++i) {
+        if (streams_[i].step != 0) hold(i, Vector<T>::load(streams_[i].data, count));
+      }
+      loop(streams_, tail, 1);
+      return Vector<T>::load(tail).store(output, count);
     }
-    alignas(64) T result[kLanes];
-    loop(streams_, result, 1);
-    Vector<T>::load(result).store(output + whole, tail);
+    // The tail comes first, since the output may be an input.
+    Inputs last(count_);
+    last.set_from(*this, count - kLanes);
+    loop(last.streams_, tail, 1);
+    loop(streams_, output, count / kLanes);
+    Vector<T>::load(tail).store(output + count - kLanes);
   }
 
   /// These inputs from element `offset` on. They share the scalars.
@@ -120,17 +126,6 @@ void run_tile(Loop<T> loop, int input_count, Iterator::Tile tile) {
 }
 
 template <class T>
-[[gnu::noinline]] void run_strided(Call call, Loop<T> loop, int64_t grain) {
-  const int count = call.input_count();
-  const auto input = [&](int i) { return call.input(std::min(i, count - 1)); };
-  const Operand operands[Iterator::kMaxOperands] = {call.output(), input(0), input(1), input(2),
-                                                    input(3)};
-  Iterator(std::span(operands, count + 1)).for_each_tile(grain, [&](const Iterator::Tile& tile) {
-    run_tile(loop, count, tile);
-  });
-}
-
-template <class T>
 [[gnu::noinline]] void run_in_parallel(Loop<T> loop, const Inputs<T>& inputs, int input_count,
                                        T* output, int64_t count, int64_t grain) {
   parallel_for(count, grain, [&](int64_t begin, int64_t end) {
@@ -140,28 +135,60 @@ template <class T>
   });
 }
 
+/// Takes the output as one run of `count` elements. `length_of(i)` is the same count for an input
+/// that runs beside it, and 1 for a scalar. False, with nothing done, if any operand is otherwise.
+template <class T, class Length>
+WHERRY_INLINE bool run_flat(Call call, Loop<T> loop, int64_t grain, int64_t count,
+                            Length length_of) {
+  const Operand output = call.output();
+  if (count < 0 || output.dtype() != kLoopDtype<T>) return false;
+  Inputs<T> inputs(call.input_count());
+  for (int i = 0; i < call.input_count(); ++i) {
+    const Operand input = call.input(i);
+    const int64_t length = length_of(i);
+    if (length == 1) {
+      inputs.set_scalar(i, input.data(), input.dtype());
+    } else if (length == count && input.dtype() == kLoopDtype<T>) {
+      inputs.set_run(i, input.data());
+    } else {
+      return false;
+    }
+  }
+  if (count < 2 * grain) {
+    inputs.apply(loop, output.data<T>(), count);
+  } else {
+    run_in_parallel(loop, inputs, call.input_count(), output.data<T>(), count, grain);
+  }
+  return true;
+}
+
+template <class T>
+[[gnu::noinline]] void run_strided(Call call, Loop<T> loop, int64_t grain) {
+  const int count = call.input_count();
+  const auto input = [&](int i) { return call.input(std::min(i, count - 1)); };
+  const Operand operands[Iterator::kMaxOperands] = {call.output(), input(0), input(1), input(2),
+                                                    input(3)};
+  Iterator iterator(std::span(operands, count + 1));
+  // Operands that are all transposed alike, or all channels-last, need no tiles.
+  if (iterator.axes().size() == 1 && iterator.axes()[0].strides[0] == 1) {
+    const Iterator::Axis& axis = iterator.axes()[0];
+    const auto length_of = [&](int i) -> int64_t {
+      const int64_t stride = axis.strides[1 + i];
+      return stride == 0 ? 1 : stride == 1 ? axis.size : -1;
+    };
+    if (run_flat(call, loop, grain, axis.size, length_of)) return;
+  }
+  iterator.for_each_tile(grain, [&](const Iterator::Tile& tile) { run_tile(loop, count, tile); });
+}
+
 /// Builds no iterator if every operand is dense, of the compute dtype and whole, or is a scalar.
 template <class T>
 void run(Call call, Loop<T> loop, int64_t grain) {
   if (loop == nullptr) fail(kWherryFailed, "the formula is not defined for this compute dtype");
-  const Operand output = call.output();
-  const int64_t count = output.dense_count();
-  if (count < 0 || output.dtype() != kLoopDtype<T>) return run_strided(call, loop, grain);
-
-  Inputs<T> inputs(call.input_count());
-  for (int i = 0; i < call.input_count(); ++i) {
-    const Operand input = call.input(i);
-    const int64_t own_count = input.dense_count();
-    if (own_count == 1) {
-      inputs.set_scalar(i, input.data(), input.dtype());
-    } else if (own_count == count && input.dtype() == kLoopDtype<T>) {
-      inputs.set_run(i, input.data());
-    } else {
-      return run_strided(call, loop, grain);
-    }
+  const auto length_of = [call](int i) { return call.input(i).dense_count(); };
+  if (!run_flat(call, loop, grain, call.output().dense_count(), length_of)) {
+    run_strided(call, loop, grain);
   }
-  if (count < 2 * grain) return inputs.apply(loop, output.data<T>(), count);
-  run_in_parallel(loop, inputs, call.input_count(), output.data<T>(), count, grain);
 }
 
 [[gnu::noinline]] void refuse_zeros(Operand divisors, int64_t grain) {

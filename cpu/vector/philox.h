@@ -4,18 +4,17 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
-#include <cstring>
 
 #include "cpu/vector/vector.h"
 #include "formulas/philox.h"
 
 namespace wherry::cpu::WHERRY_TARGET {
 
-/// Writes the words of `count` blocks of the stream, from the block at index `first` on.
-inline void draw_blocks(formulas::PhiloxStream stream, std::uint64_t first, int64_t count,
-                        std::uint32_t* words) {
-  int64_t done = 0;
 #if HWY_TARGET != HWY_SCALAR
+/// Writes `Groups` vectors of blocks. A round waits for the one before, so groups take turns.
+template <int Groups>
+WHERRY_INLINE void draw_vectors(formulas::PhiloxStream stream, std::uint64_t first,
+                                std::uint32_t* words) {
   // A lane holds one word in its low half. The high half is ignored until the end.
   using Lanes = Vector<std::uint64_t>;
   const Lanes::Tag tag;
@@ -24,24 +23,57 @@ inline void draw_blocks(formulas::PhiloxStream stream, std::uint64_t first, int6
   };
   const auto high = [](Lanes value) -> Lanes { return hn::ShiftRight<32>(value.raw); };
   const auto join = [](Lanes low, Lanes next) {
-    return (low & 0xFFFFFFFFU) | Lanes(hn::ShiftLeft<32>(next.raw));
+    return ((low & 0xFFFFFFFFU) | Lanes(hn::ShiftLeft<32>(next.raw))).raw;
   };
-  const Lanes steps = hn::Iota(tag, 0);
-  for (; done + Lanes::kLanes <= count; done += Lanes::kLanes) {
-    const Lanes index = steps + (first + done);
-    std::array<Lanes, 4> block = {index, high(index), stream.offset, stream.offset >> 32};
+  // Even lanes take the first half of the blocks, so that interleaving leaves them all in order.
+  static constexpr auto kSteps = [] {
+    std::array<std::uint64_t, Lanes::kLanes> steps = {};
+    for (int i = 0; i < Lanes::kLanes; ++i) steps[i] = i / 2 + i % 2 * Lanes::kLanes / 2;
+    return steps;
+  }();
+
+  std::array<Lanes, formulas::kPhiloxWords> blocks[Groups];
+#pragma GCC unroll 4
+  for (int group = 0; group < Groups; ++group) {
+    const Lanes index = Lanes::load(kSteps.data()) + (first + group * Lanes::kLanes);
+    blocks[group] = {index, high(index), stream.offset, stream.offset >> 32};
+  }
 #pragma GCC unroll 10
-    for (std::uint64_t round = 0; round < formulas::kPhiloxRounds; ++round) {
+  for (std::uint64_t round = 0; round < formulas::kPhiloxRounds; ++round) {
+    const Lanes first_key = stream.seed + round * formulas::kPhiloxFirstKeyStep;
+    const Lanes second_key = (stream.seed >> 32) + round * formulas::kPhiloxSecondKeyStep;
+#pragma GCC unroll 4
+    for (auto& block : blocks) {
       const Lanes left = times(block[0], formulas::kPhiloxFirstMultiplier);
       const Lanes right = times(block[2], formulas::kPhiloxSecondMultiplier);
-      const Lanes first_key = stream.seed + round * formulas::kPhiloxFirstKeyStep;
-      const Lanes second_key = (stream.seed >> 32) + round * formulas::kPhiloxSecondKeyStep;
       block = {high(right) ^ block[1] ^ first_key, right, high(left) ^ block[3] ^ second_key, left};
     }
-    std::array<std::uint64_t, 2 * Lanes::kLanes> pairs;
-    hn::StoreInterleaved2(join(block[0], block[1]).raw, join(block[2], block[3]).raw, tag,
-                          pairs.data());
-    std::memcpy(words + done * formulas::kPhiloxWords, pairs.data(), sizeof(pairs));
+  }
+#pragma GCC unroll 4
+  for (const auto& block : blocks) {
+    const auto front = join(block[0], block[1]);
+    const auto back = join(block[2], block[3]);
+    Lanes(hn::InterleaveLower(tag, front, back)).as<std::uint32_t>().store(words);
+    Lanes(hn::InterleaveUpper(tag, front, back))
+        .as<std::uint32_t>()
+        .store(words + 2 * Lanes::kLanes);
+    words += Lanes::kLanes * formulas::kPhiloxWords;
+  }
+}
+#endif
+
+/// Writes the words of `count` blocks of the stream, from the block at index `first` on.
+inline void draw_blocks(formulas::PhiloxStream stream, std::uint64_t first, int64_t count,
+                        std::uint32_t* words) {
+  int64_t done = 0;
+#if HWY_TARGET != HWY_SCALAR
+  constexpr int64_t kLanes = Vector<std::uint64_t>::kLanes;
+  for (; done + 2 * kLanes <= count; done += 2 * kLanes) {
+    draw_vectors<2>(stream, first + done, words + done * formulas::kPhiloxWords);
+  }
+  if (done + kLanes <= count) {
+    draw_vectors<1>(stream, first + done, words + done * formulas::kPhiloxWords);
+    done += kLanes;
   }
 #endif
   for (; done < count; ++done) {

@@ -94,6 +94,19 @@ struct ArcSine {
   Floats tail;
 };
 
+/// The tangent of a float below 2^30, to twelve digits, by Lambert's continued fraction.
+WHERRY_INLINE Doubles tangent(Doubles x) {
+  static constexpr std::array kAbove = {135135., -17325., 378., -1.};
+  static constexpr std::array kBelow = {135135., -62370., 3150., -28.};
+  const Doubles quarters = (x * (2 / std::numbers::pi)).round();
+  Doubles rest = mul_add(quarters, -Format<double>::kHalfPi[0], x);
+  rest = mul_add(quarters, -Format<double>::kHalfPi[1], rest);
+  const Doubles above = rest * polynomial(rest * rest, kAbove);
+  const Doubles below = polynomial(rest * rest, kBelow);
+  const auto is_even = (0.5 * quarters).round() == 0.5 * quarters;
+  return where(is_even, above, -below) / where(is_even, below, above);
+}
+
 WHERRY_INLINE Doubles hyperbolic_sine(Doubles x) {
   const Doubles grown = at_most(x.abs(), 100).expm1();
   return with_sign_of(0.5 * (grown + grown / (grown + 1)), x);
@@ -146,8 +159,20 @@ WHERRY_INLINE Vector<T> power(Vector<T> base, Vector<T> exponent) {
 WHERRY_DEFINE_IN_DOUBLES(atan, angle(x, 1))
 WHERRY_DEFINE_IN_DOUBLES(cosh, hyperbolic_cosine(x))
 WHERRY_DEFINE_IN_DOUBLES(sinh, hyperbolic_sine(x))
-WHERRY_DEFINE_IN_DOUBLES(tan, x.sin() / x.cos())
 #undef WHERRY_DEFINE_IN_DOUBLES
+
+template <class T>
+Vector<T> Vector<T>::tan() const {
+  using namespace approximation;
+  const auto exact = [](T x, T /*same*/) { return std::tan(x); };
+  if (!HWY_NATIVE_FMA || std::is_same_v<T, double>) return lane_by_lane(*this, *this, exact);
+  const auto fitted = [](Doubles x, Doubles /*same*/) __attribute__((always_inline)) {
+    return tangent(x);
+  };
+  const Vector result = where(*this == 0, *this, in_doubles(*this, *this, fitted, exact));
+  const Mask<T> large = abs() >= 0x1p30;
+  return large.any() ? where(large, lane_by_lane(*this, *this, exact), result) : result;
+}
 
 template <class T>
 Vector<T> Vector<T>::asin() const {

@@ -1,7 +1,9 @@
 // A kernel for each of the rarer formulas.
 #include <array>
+#include <utility>
 
 #include "cpu/vector/elementwise.h"
+#include "cpu/vector/float_bits.h"
 #include "cpu/vector/rare_math.h"
 #include "formulas/special/list.h"
 
@@ -10,57 +12,61 @@ namespace {
 
 namespace special = formulas::special;
 
-/// It is exact on whole numbers, which takes more than a formula's value offers.
-template <class T>
-WHERRY_INLINE Vector<T> two_to_the(Vector<T> x) {
-  using namespace approximation;
-  constexpr T kBound = T{1.5} * Format<T>::kBias;
-  const Vector<T> bounded = at_least(at_most(x, kBound), -kBound);
-  const Vector<T> whole = bounded.round();
-  const Vector<T> rest = (bounded - whole) * math::kLn2;
-  return scale(1 + mul_add(rest * rest, polynomial(rest, Format<T>::kExp), rest), whole);
+template <class F, class T, class... Inputs>
+WHERRY_INLINE Vector<T> each_lane(const Inputs*... inputs) {
+  // The output may be an input. Apart from it, the compiler can make vector code of a short `of`.
+  T results[Vector<T>::kLanes];
+  for (int i = 0; i < Vector<T>::kLanes; ++i) results[i] = static_cast<T>(F::of(inputs[i]...));
+  return Vector<T>::load(results);
+}
+
+/// `Form::forward`, and `F::of` in the lanes that it does not cover.
+template <class Form, class F, class T, class... Inputs>
+WHERRY_INLINE Vector<T> all_lanes(const Inputs*... inputs) {
+  using V = Vector<T>;
+  const V result = Form::forward(V::load(inputs)...);
+  if constexpr (requires { Form::covers(V::load(inputs)...); }) {
+    const Mask<T> is_covered = Form::covers(V::load(inputs)...);
+    if (!is_covered.all()) [[unlikely]] {
+      return where(is_covered, result, each_lane<F, T>(inputs...));
+    }
+  }
+  return result;
 }
 
 template <class F, class T, class... Streams>
 WHERRY_INLINE void loop_over(T* output, int64_t vectors, Streams... inputs) {
   using V = Vector<T>;
   for (const T* const end = output + vectors * V::kLanes; output != end; output += V::kLanes) {
-    if constexpr (std::is_same_v<F, special::Exp2>) {
-      two_to_the(V::load(inputs.data)...).store(output);
+    if constexpr (requires { OnBits<F>::forward(V::load(inputs.data)...); }) {
+      all_lanes<OnBits<F>, F, T>(inputs.data...).store(output);
     } else if constexpr (special::kIsScalar<F, T, V>) {
-      // The output may be an input. Apart from it, the compiler can make vector code of a short
-      // `of`.
-      T results[V::kLanes];
-      for (int i = 0; i < V::kLanes; ++i) results[i] = static_cast<T>(F::of(inputs.data[i]...));
-      V::load(results).store(output);
+      each_lane<F, T>(inputs.data...).store(output);
     } else {
-      F::forward(V::load(inputs.data)...).store(output);
+      all_lanes<F, F, T>(inputs.data...).store(output);
     }
     ((inputs.data += inputs.step), ...);
   }
 }
 
-template <class F, class T>
-constexpr Loop<T> loop() {
+template <class F, class T, int... Input>
+constexpr Loop<T> loop(std::integer_sequence<int, Input...> /*inputs*/) {
   if constexpr (!special::kRunsOn<F, T>) {
     return nullptr;
   } else {
     return [](const Stream<T>* inputs, T* output, int64_t vectors) {
-      if constexpr (F::kArity == 1) {
-        loop_over<F>(output, vectors, inputs[0]);
-      } else {
-        loop_over<F>(output, vectors, inputs[0], inputs[1]);
-      }
+      loop_over<F>(output, vectors, inputs[Input]...);
     };
   }
 }
 
 template <class F>
 WherryStatus special_kernel(const WherryCall* call) {
+  using Inputs = std::make_integer_sequence<int, F::kArity>;
   static constexpr Elementwise kFormula = {
-      .on_floats = loop<F, float>(),
-      .on_doubles = loop<F, double>(),
-      .on_integers = loop<F, int64_t>(),
+      .on_floats = loop<F, float>(Inputs()),
+      .on_doubles = loop<F, double>(Inputs()),
+      .on_integers = loop<F, int64_t>(Inputs()),
       .grain = special::kIsScalar<F, float, Vector<float>> ? 1024 : 4096};
   return run_elementwise(call, kFormula);
 }

@@ -14,22 +14,23 @@ template <class F, class W, class... Numbers>
   if constexpr (special::kIsScalar<F, W, Value<W>>) {
     return static_cast<W>(F::of(numbers...));
   } else {
+    if constexpr (requires { F::covers(Value<W>(numbers)...); }) {
+      if (!F::covers(Value<W>(numbers)...).raw) return static_cast<W>(F::of(numbers...));
+    }
     return F::forward(Value<W>(numbers)...).raw;
   }
 }
 
 /// Formula number `chosen` of the list.
-template <class W, int Inputs, class... F>
-__device__ W evaluate_chosen(int chosen, W first, W last, special::List<F...> /*list*/) {
+template <class W, int... Input, class... F>
+__device__ W evaluate_chosen(int chosen, const W* inputs,
+                             std::integer_sequence<int, Input...> /*inputs*/,
+                             special::List<F...> /*list*/) {
   W result = 0;
   const auto is_chosen = [&]<class G>(G /*formula*/) {
     if (chosen-- != 0) return false;
-    if constexpr (G::kArity == Inputs && special::kRunsOn<G, W>) {
-      if constexpr (Inputs == 1) {
-        result = evaluate<G, W>(first);
-      } else {
-        result = evaluate<G, W>(first, last);
-      }
+    if constexpr (G::kArity == sizeof...(Input) && special::kRunsOn<G, W>) {
+      result = evaluate<G, W>(inputs[Input]...);
     }
     return true;
   };
@@ -43,16 +44,21 @@ __global__ void __launch_bounds__(kThreads, 1)
   for (const int64_t step : each_thread(route.offsets.count())) {
     Bits bits[Inputs];
     const int64_t place = route.load(step, bits);
-    const W first = decode<W>(word_of(bits[0]), route.ports[1].dtype);
-    const W last = decode<W>(word_of(bits[Inputs - 1]), route.ports[Inputs].dtype);
-    const W result = evaluate_chosen<W, Inputs>(formula, first, last, special::All());
+    W inputs[Inputs];
+#pragma unroll
+    for (int i = 0; i < Inputs; ++i) {
+      inputs[i] = decode<W>(word_of(bits[i]), route.ports[1 + i].dtype);
+    }
+    const W result =
+        evaluate_chosen(formula, inputs, std::make_integer_sequence<int, Inputs>(), special::All());
     store_bits(route.ports[0], place, bits_of(encode(result, route.ports[0].dtype)));
   }
 }
 
 template <class W, int Inputs>
 void run_in(Call call, int formula) {
-  const Operand inputs[] = {call.input(0), call.input(Inputs - 1)};
+  const auto input = [&](int i) { return call.input(std::min(i, Inputs - 1)); };
+  const Operand inputs[Walk::kMaxInputs] = {input(0), input(1), input(2), input(3)};
   const Route<Inputs> route(Walk(call.output(), std::span(inputs, Inputs)));
   launch(special_function<W, Inputs>, route.grid(), formula, route);
 }

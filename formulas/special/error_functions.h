@@ -33,6 +33,16 @@ WHERRY_INLINE auto fitted_erfcx(auto x) {
          (1 + 2 * x);
 }
 
+/// `factor * exp(Sign * x^2)`, for x from 0 to 11.
+template <int Sign>
+WHERRY_INLINE auto times_exp_of_square(auto factor, auto x) {
+  // The square of the leading bits is exact. The exponential would magnify its rounding.
+  const auto lead = math::floor(x * 256) * (1. / 256);
+  const auto rest = (Sign > 0 ? x - lead : lead - x) * (lead + x);
+  const auto correction = horner(rest, 1, 1, 1. / 2, 1. / 6, 1. / 24, 1. / 120);
+  return factor * correction * math::exp(Sign > 0 ? lead * lead : -lead * lead);
+}
+
 /// exp(x^2) erfc(x).
 WHERRY_SPECIAL double erfcx(double x) {
   if (x < -27) return kInf;

@@ -1,4 +1,4 @@
-// The gamma function's relatives, in double.
+// The gamma function's relatives: fits on values for float32, and exact ones in double.
 #pragma once
 
 #include "formulas/special/series.h"
@@ -19,6 +19,23 @@ WHERRY_INLINE double log_gamma(double x) {
   return lgamma_r(x, &sign);
 }
 #endif
+
+/// For x >= 0. The two polynomials are least-squares fits, with relative errors below 1e-8.
+WHERRY_INLINE auto fitted_log_gamma(auto x) {
+  const auto logarithm = math::log(x);
+  const auto low = x * horner(x, -0.577214504, 0.822418157, -0.399933363, 0.264754464, -0.181678439,
+                              0.101147762, -0.0304629992) -
+                   logarithm;
+  // The two roots are factors, so the result keeps its digits beside them.
+  const auto middle =
+      (x - 1) * (x - 2) *
+      horner(logarithm, 0.577215668, -0.245251374, 0.0328084769, -0.000587395105, -2.91237925e-05,
+             4.08426162e-05, -2.89872361e-05, -8.3779447e-07, 2.50253288e-06, -3.69097803e-07);
+  const auto r = 1 / x;
+  const auto stirling =
+      (x - 0.5) * (logarithm - 1) + (0.418938533 + r * horner(r * r, 1. / 12, -1. / 360));
+  return where(x < 0.5, low, where(x < 8, middle, stirling)) + 0;  // The sum clears a zero's sign.
+}
 
 /// From here on the asymptotic series in Bernoulli's numbers reach full precision.
 constexpr double kStirlingStart = 12;
@@ -65,7 +82,7 @@ WHERRY_SPECIAL double trigamma(double x) {
 /// Euler-Maclaurin formula for the rest.
 WHERRY_SPECIAL double sum_of_powers(double s, double q) {
   double sum = 0;
-  while (q < s + 16) {
+  while (q < s + 8) {
     const double term = std::pow(q, -s);
     sum += term;
     if (term <= kNegligible * sum) return sum;
@@ -103,7 +120,6 @@ WHERRY_SPECIAL double zeta(double s, double q) {
 }
 
 WHERRY_SPECIAL double polygamma(double x, double order) {
-  if (order == 1) return trigamma(x);
   const double size = std::tgamma(order + 1) * zeta(order + 1, x);
   return std::fmod(order, 2) == 0 ? -size : size;
 }
@@ -128,10 +144,10 @@ WHERRY_SPECIAL double gamma_weight(double a, double x) {
 }
 
 /// The lower part for x below about a, by its power series.
-WHERRY_SPECIAL double lower_gamma_series(double a, double x) {
+WHERRY_SPECIAL double lower_gamma_series(double a, double x, double tolerance) {
   double sum = 1;
   double term = 1;
-  for (int k = 1; term > kNegligible * sum; ++k) {
+  for (int k = 1; term > tolerance * sum; ++k) {
     term *= x / (a + k);
     sum += term;
   }
@@ -139,14 +155,14 @@ WHERRY_SPECIAL double lower_gamma_series(double a, double x) {
 }
 
 /// The upper part for x above a and 1, by Legendre's continued fraction.
-WHERRY_SPECIAL double upper_gamma_fraction(double a, double x) {
+WHERRY_SPECIAL double upper_gamma_fraction(double a, double x, double tolerance) {
   const double weight = gamma_weight(a, x);
   if (weight == 0) return 0;
   double denominator = x - a + 1;
   double ratio = 1 / denominator;
   double step = ratio;
   double sum = step;
-  for (int k = 1; std::fabs(step) > kNegligible * sum; ++k) {
+  for (int k = 1; std::fabs(step) > tolerance * sum; ++k) {
     denominator += 2;
     ratio = 1 / (denominator + k * (a - k) * ratio);
     step *= denominator * ratio - 1;
@@ -190,18 +206,19 @@ WHERRY_SPECIAL double incomplete_gamma_at_peak(double a, double x, bool upper) {
   return 0.5 * std::erfc(side * eta * std::sqrt(a / 2)) + side * correction;
 }
 
-/// The share of gamma(a)'s integral that lies above x, or else below it.
-WHERRY_SPECIAL double incomplete_gamma(double a, double x, bool upper) {
+/// The share of gamma(a)'s integral that lies above x, or else below it. A series ends at terms of
+/// relative `tolerance`.
+WHERRY_SPECIAL double incomplete_gamma(double a, double x, bool upper, double tolerance) {
   if (!(a >= 0 && x >= 0) || (a == x && (a == 0 || a == kInf))) return kNan;
   if (a == 0 || x == kInf) return upper ? 0 : 1;
   if (x == 0 || a == kInf) return upper ? 1 : 0;
   if (a > 1000 && std::fabs(x - a) < 0.1 * a) return incomplete_gamma_at_peak(a, x, upper);
   if (x > 1 && x > a) {
-    const double above = upper_gamma_fraction(a, x);
+    const double above = upper_gamma_fraction(a, x, tolerance);
     return upper ? above : 1 - above;
   }
   if (upper && a < 1) return upper_gamma_near_zero(a, x);
-  const double below = lower_gamma_series(a, x);
+  const double below = lower_gamma_series(a, x, tolerance);
   return upper ? 1 - below : below;
 }
 

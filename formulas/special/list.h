@@ -2,7 +2,7 @@
 // plainer kernels, which compile faster, and fuse no derivative: ops/ writes those in ops.
 //
 // Each has `forward` on values as in formula.h, or `of` on single numbers of the compute type. One
-// with both uses `forward` in float32 only.
+// with both uses `forward` in float32 only, and if it has `covers`, only where that mask is true.
 #pragma once
 
 #include <bit>
@@ -11,6 +11,7 @@
 
 #include "formulas/special/bessel.h"
 #include "formulas/special/error_functions.h"
+#include "formulas/special/fused.h"
 #include "formulas/special/gamma.h"
 
 namespace wherry::formulas::special {
@@ -75,11 +76,11 @@ struct RoundScaled : Formula<2, Types::kFloating> {
 struct Logit : Real<1> {
   static constexpr std::string_view kName = "logit";
   WHERRY_FORMULA auto forward(auto p) {
-    // The odds of the likelier outcome, less 1, stay precise near one half.
-    const auto low = p < 0.5;
-    const auto rarer = where(low, p, 1 - p);
-    const auto size = where(rarer < 1e-30, -math::log(rarer), math::log1p((1 - 2 * rarer) / rarer));
-    return where(low, -size, size);
+    // Near one half the odds less 1 are precise. What adding 1 rounds away is added back.
+    const auto is_near = math::abs(p - 0.5) < 0.1;
+    const auto quotient = where(is_near, 2 * p - 1, p) / (1 - p);
+    const auto odds = where(is_near, quotient + 1, quotient);
+    return math::log(odds) + where(is_near, quotient - (odds - 1), 0);
   }
 };
 
@@ -139,11 +140,6 @@ struct Heaviside : Formula<2, Types::kAny> {
   WHERRY_FORMULA auto forward(auto x, auto at_zero) {
     return where(x == 0, at_zero, where(x > 0, 1, decltype(x)(0)));
   }
-};
-
-struct ReplaceNan : Formula<2, Types::kFloating> {
-  static constexpr std::string_view kName = "replace_nan";
-  WHERRY_FORMULA auto forward(auto x, auto value) { return where(math::isnan(x), value, x); }
 };
 
 struct Hypot : Formula<2, Types::kFloating> {
@@ -256,13 +252,26 @@ struct Erfc : Real<1> {
   static constexpr std::string_view kName = "erfc";
   WHERRY_FORMULA auto forward(auto x) {
     const auto a = where(math::abs(x) > 11, 11, math::abs(x));
-    // The square of the leading bits is exact. The exponential would magnify its rounding.
-    const auto lead = math::floor(a * 256) * (1. / 256);
-    const auto tail =
-        math::fitted_erfcx(a) * math::exp((lead - a) * (lead + a)) * math::exp(-lead * lead);
+    const auto tail = math::times_exp_of_square<-1>(math::fitted_erfcx(a), a);
     return where(x < 0, 2 - tail, where(x == 0, 1, tail));
   }
   WHERRY_FORMULA double of(double x) { return std::erfc(x); }
+};
+
+struct Erfcx : Real<1> {
+  static constexpr std::string_view kName = "erfcx";
+  WHERRY_FORMULA auto covers(auto x) { return (x > -9) & (x < 1e30); }
+  WHERRY_FORMULA auto forward(auto x) {
+    const auto mirrored = math::fitted_erfcx(math::abs(x));
+    const auto below = math::times_exp_of_square<1>(2, -x) - mirrored;
+    return where(x < 0, below, where(x == 0, 1, mirrored));
+  }
+  WHERRY_FORMULA double of(double x) { return math::erfcx(x); }
+};
+
+struct LogNdtr : Real<1> {
+  static constexpr std::string_view kName = "log_ndtr";
+  WHERRY_FORMULA double of(double x) { return math::log_ndtr(x); }
 };
 
 struct Erfinv : Real<1> {
@@ -312,32 +321,25 @@ struct Digamma : Real<1> {
   WHERRY_FORMULA double of(double x) { return math::digamma(x); }
 };
 
-/// Where a series may end, for a result of type T.
-template <class T>
-constexpr double kTolerance = std::is_same_v<T, float> ? 0x1p-26 : math::kNegligible;
+struct Trigamma : Real<1> {
+  static constexpr std::string_view kName = "trigamma";
+  WHERRY_FORMULA auto covers(auto x) { return x >= 0; }
+  WHERRY_FORMULA auto forward(auto x) {
+    // Four steps up, the asymptotic series will do.
+    const auto r = 1 / (x + 4);
+    auto sum = r * (1 + r * (0.5 + r * math::horner(r * r, 1. / 6, -1. / 30, 1. / 42, -1. / 30)));
+    sum = sum + 1 / Square::forward(x + 3) + 1 / Square::forward(x + 2);
+    return sum + 1 / Square::forward(x + 1) + 1 / Square::forward(x);
+  }
+  WHERRY_FORMULA double of(double x) { return math::trigamma(x); }
+};
 
-#define WHERRY_OF_ONE(Name, name, expression)       \
-  struct Name : Real<1> {                           \
-    static constexpr std::string_view kName = name; \
-    template <class T>                              \
-    WHERRY_FORMULA auto of(T x) {                   \
-      return expression;                            \
-    }                                               \
-  };
-WHERRY_OF_ONE(Lgamma, "lgamma", math::log_gamma(x))
-WHERRY_OF_ONE(Erfcx, "erfcx", math::erfcx(x))
-WHERRY_OF_ONE(LogNdtr, "log_ndtr", math::log_ndtr(x))
-WHERRY_OF_ONE(I0, "i0", math::bessel_i(0, x, false, kTolerance<T>))
-WHERRY_OF_ONE(I0e, "i0e", math::bessel_i(0, x, true, kTolerance<T>))
-WHERRY_OF_ONE(I1, "i1", math::bessel_i(1, x, false, kTolerance<T>))
-WHERRY_OF_ONE(I1e, "i1e", math::bessel_i(1, x, true, kTolerance<T>))
-WHERRY_OF_ONE(K0e, "k0e", math::scaled_bessel_k(0, x))
-WHERRY_OF_ONE(K1e, "k1e", math::scaled_bessel_k(1, x))
-WHERRY_OF_ONE(J0, "j0", ::j0(x))
-WHERRY_OF_ONE(J1, "j1", ::j1(x))
-WHERRY_OF_ONE(Y0, "y0", ::y0(x))
-WHERRY_OF_ONE(Y1, "y1", ::y1(x))
-#undef WHERRY_OF_ONE
+struct Lgamma : Real<1> {
+  static constexpr std::string_view kName = "lgamma";
+  WHERRY_FORMULA auto covers(auto x) { return x >= 0; }
+  WHERRY_FORMULA auto forward(auto x) { return math::fitted_log_gamma(x); }
+  WHERRY_FORMULA auto of(auto x) { return math::log_gamma(x); }
+};
 
 struct Polygamma : Real<2> {
   static constexpr std::string_view kName = "polygamma";
@@ -352,18 +354,81 @@ struct Zeta : Real<2> {
 template <bool Upper>
 struct IncompleteGamma : Formula<2, Types::kFloating> {
   static constexpr std::string_view kName = Upper ? "igammac" : "igamma";
-  WHERRY_FORMULA double of(double a, double x) { return math::incomplete_gamma(a, x, Upper); }
+  template <class T>
+  WHERRY_FORMULA double of(T a, T x) {
+    return math::incomplete_gamma(a, x, Upper,
+                                  std::is_same_v<T, float> ? 0x1p-26 : math::kNegligible);
+  }
+};
+
+/// The modified Bessel function of the first kind, perhaps `Scaled` by exp(-|x|).
+template <int Order, bool Scaled>
+struct BesselI : Real<1> {
+  static constexpr std::string_view kName =
+      Order == 0 ? (Scaled ? "i0e" : "i0") : (Scaled ? "i1e" : "i1");
+  WHERRY_FORMULA auto forward(auto x) {
+    const auto size = math::abs(x);
+    auto near = math::bessel_i_near_zero<Order>(x);
+    auto far = math::scaled_bessel_i_far_out<Order>(size);
+    if constexpr (Scaled) {
+      near = near * math::exp(-size);
+    } else {
+      // In halves, since the exponential overflows before the product does.
+      const auto half = math::exp(0.5 * size);
+      far = where(size == math::kInf, size, far * half * half);
+    }
+    return where(size < math::kModifiedSeam, near, Order == 0 ? far : where(x < 0, -far, far));
+  }
+  WHERRY_FORMULA double of(double x) { return math::bessel_i(Order, x, Scaled); }
+};
+using I0 = BesselI<0, false>;
+using I0e = BesselI<0, true>;
+using I1 = BesselI<1, false>;
+using I1e = BesselI<1, true>;
+
+template <int Order>
+struct BesselJ : Real<1> {
+  static constexpr std::string_view kName = Order == 0 ? "j0" : "j1";
+  WHERRY_FORMULA auto covers(auto x) { return math::abs(x) < math::kInf; }
+  WHERRY_FORMULA auto forward(auto x) {
+    const auto far = math::bessel_wave<Order, false>(math::abs(x));
+    return where(math::abs(x) < math::kWaveSeam, math::bessel_j_near_zero<Order>(x),
+                 Order == 0 ? far : where(x < 0, -far, far));
+  }
+  WHERRY_FORMULA double of(double x) { return Order == 0 ? ::j0(x) : ::j1(x); }
+};
+
+template <int Order>
+struct BesselY : Real<1> {
+  static constexpr std::string_view kName = Order == 0 ? "y0" : "y1";
+  WHERRY_FORMULA auto covers(auto x) { return (x > 0) & (x < math::kInf); }
+  WHERRY_FORMULA auto forward(auto x) {
+    return where(x < math::kWaveSeam, math::bessel_y_near_zero<Order>(x),
+                 math::bessel_wave<Order, true>(x));
+  }
+  WHERRY_FORMULA double of(double x) { return Order == 0 ? ::y0(x) : ::y1(x); }
+};
+
+template <int Order>
+struct ScaledBesselK : Real<1> {
+  static constexpr std::string_view kName = Order == 0 ? "k0e" : "k1e";
+  WHERRY_FORMULA double of(double x) { return math::scaled_bessel_k(Order, x); }
 };
 
 template <class... Formulas>
 struct List {};
 
-using All = List<Acosh, Asinh, Atanh, Copysign, Digamma, Entr, Erfc, Erfcx, Erfinv, Exp2, Exponent,
-                 Fmax, Fmin, Frac, Gcd, Heaviside, Hypot, I0, I0e, I1, I1e, IncompleteGamma<false>,
-                 IncompleteGamma<true>, J0, J1, K0e, K1e, Lcm, Ldexp, LeftShift, Lgamma,
-                 LogAddExp<false>, LogAddExp<true>, Logit, LogNdtr, Ndtr, Ndtri, Nextafter,
-                 NextBFloat16, NextFloat16, Polygamma, ReplaceNan, RightShift, RoundScaled<false>,
-                 RoundScaled<true>, Sinc, Xlog1py, Xlogy, Y0, Y1, Zeta>;
+// clang-format off
+using All = List<
+    AbsoluteError, Acosh, Angle, Asinh, Atanh, BernoulliLoss, BesselJ<0>, BesselJ<1>, BesselY<0>,
+    BesselY<1>, Copysign, Digamma, Entr, Erfc, Erfcx, Erfinv, Exp2, Exponent, Fmax, Fmin, Frac, Gcd,
+    Heaviside, HuberError, Hypot, I0, I0e, I1, I1e, IncompleteGamma<false>, IncompleteGamma<true>,
+    Lcm, Ldexp, LeftShift, Lgamma, LogAddExp<false>, LogAddExp<true>, Logit, LogNdtr,
+    ModulusOfParts, NanToNum, Ndtr, Ndtri, Nextafter, NextBFloat16, NextFloat16, Polygamma,
+    PowMinusTwo, PowZero, ReplaceNan, RightShift, RoundScaled<false>, RoundScaled<true>,
+    ScaledBesselK<0>, ScaledBesselK<1>, ScaledUnlessZero, Sinc, SmoothL1Error, SquaredError,
+    Trigamma, WeightedLogisticLoss, Xlog1py, Xlogy, Zeta>;
+// clang-format on
 
 template <class F, class... Numbers>
 concept TakesNumbers = requires(Numbers... numbers) {

@@ -212,6 +212,13 @@ class Methods:
         tensor: Tensor | None = None,
     ) -> Tensor:
         """This tensor on a device, in a dtype, or both, which may be those of another tensor."""
+        if len(args) == 1 and device is dtype is memory_format is tensor is None and not copy:
+            # The usual call mostly copies nothing, so sorting out the arguments would be its cost.
+            kind = type(args[0])
+            if kind is _core.dtype:
+                return _core.to(self, args[0])
+            if kind is _core.device or kind is str:
+                return _core.to(self, args[0], bool(non_blocking))
         if tensor is not None:
             device, dtype = tensor.device, tensor.dtype
         if len(args) > 1 and isinstance(args[-1], bool):  # One flag or both came by position.

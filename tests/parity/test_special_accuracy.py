@@ -54,6 +54,12 @@ CASES = {
     "ndtr": (special.ndtr, mp.ncdf, MODERATE[MODERATE > -3], 0),
     "ndtri": (special.ndtri, ndtri, PROBABILITIES, 0),
     "log_ndtr": (special.log_ndtr, lambda x: mp.log(mp.ncdf(x)), MODERATE[MODERATE < 3], 0),
+    "gammaln beside its roots": (
+        special.gammaln,
+        mp.loggamma,
+        np.add.outer([1, 2], both_signs(spread(1e-6, 0.5, 8))).ravel(),
+        0,
+    ),
     "gammaln": (special.gammaln, lambda x: mp.loggamma(x).real, np.r_[POSITIVE, NEAR_POLES], 0),
     "digamma": (special.digamma, mp.digamma, np.r_[POSITIVE, NEAR_POLES], 1),
     **{
@@ -82,8 +88,10 @@ CASES = {
         POSITIVE[::3],
         0,
     ),
+    "j0": (special.bessel_j0, mp.j0, MODERATE, 1),
     "j1": (special.bessel_j1, mp.j1, MODERATE, 1),
     "y0": (special.bessel_y0, lambda x: mp.bessely(0, x), POSITIVE[::3], 1),
+    "y1": (special.bessel_y1, lambda x: mp.bessely(1, x), POSITIVE[::3], 1),
 }
 
 
@@ -121,3 +129,5 @@ def test_both_incomplete_gammas_keep_their_digits_in_the_tails(shape):
     ):
         # The logarithm of a tiny result is rounded before it is raised.
         assert_accurate(ours(*map(wherry.tensor, operands)).numpy(), exact, operands, 0, units=1000)
+        narrow = [operand.astype("float32") for operand in operands]
+        assert_accurate(ours(*map(wherry.tensor, narrow)).numpy(), exact, narrow, 0, units=8)

@@ -55,6 +55,11 @@ VALUES = {
     special.i1: [(inf, inf), (-inf, -inf), (0, 0)],
     special.i1e: [(inf, 0), (0, 0), (nan, nan)],
     special.modified_bessel_k1: [(0, inf), (-1, nan), (inf, 0), (1e-20, 1e20)],
+    special.bessel_j0: [(0, 1), (inf, 0), (-inf, 0), (nan, nan)],
+    special.bessel_j1: [(0, 0), (inf, 0), (nan, nan), (-1e-20, -5e-21)],
+    special.bessel_y0: [(0, -inf), (-1, nan), (inf, 0), (nan, nan)],
+    special.bessel_y1: [(0, -inf), (-1, nan), (inf, 0), (1e-20, -2e20 / pi)],
+    special.logit: [(0, -inf), (1, inf), (0.5, 0), (-1, nan), (2, nan), (2.0**-140, -140 * log(2))],
     special.spherical_bessel_j0: [(0, 1), (inf, 0), (nan, nan), (3, sin(3) / 3)],
     lambda x: special.logit(x, 0.25): [(-inf, -log(3)), (7, log(3)), (nan, nan)],
     wherry.hypot: [(3e30, 4e30, 5e30), (3e-30, 4e-30, 5e-30), (inf, nan, inf)],
@@ -122,6 +127,38 @@ def test_nextafter_steps_through_every_half(dtype):
     ladder = wherry.cat([-ladder[1:].flip(0), ladder])
     assert wherry.equal(ladder[:-1].nextafter(ladder[-1]), ladder[1:])
     assert wherry.equal(ladder[1:].nextafter(ladder[0]), ladder[:-1])
+
+
+def any_floats(dtype, seed):
+    """Numbers of every size and sign, among them zeros, subnormals, infinities and NaN."""
+    limits = np.finfo(dtype)
+    rng = np.random.default_rng(seed)
+    drawn = np.frombuffer(rng.bytes(2000 * limits.bits // 8), dtype)
+    edges = np.array(
+        [0, limits.smallest_subnormal, limits.tiny / 3, 1, limits.max, inf, nan], dtype
+    )
+    return rng.permutation(np.r_[drawn, np.tile(np.r_[edges, -edges], 100)])
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_the_ops_on_a_floats_bits_agree_with_numpy(dtype):
+    x, y = any_floats(dtype, 0), any_floats(dtype, 1)
+    bound = 3 * np.finfo(dtype).maxexp
+    exponents = np.random.default_rng(2).integers(-bound, bound, x.shape, "int32")
+    with np.errstate(all="ignore"):
+        expected = np.nextafter(x, y), np.ldexp(x, exponents), *np.frexp(x)
+    x, y, exponents = map(wherry.tensor, (x, y, exponents))
+    for ours, theirs in zip((x.nextafter(y), x.ldexp(exponents), *x.frexp()), expected):
+        np.testing.assert_array_equal(ours.numpy(), theirs)
+
+
+@pytest.mark.parametrize(
+    "function", [special.gammaln, special.erfcx, special.bessel_y0, lambda x: x.polygamma(1)]
+)
+def test_a_result_does_not_depend_on_its_neighbours(function):
+    x = wherry.linspace(-12.1, 12.1, 67)[wherry.arange(67) * 29 % 67]
+    alone = wherry.stack([function(number) for number in x])
+    np.testing.assert_array_equal(function(x).numpy(), alone.numpy())
 
 
 def test_frexp_takes_subnormal_and_huge_numbers_apart():
