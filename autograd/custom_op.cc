@@ -81,28 +81,45 @@ void record_refusal(const CustomOpRecord& op, std::span<const TensorRef> outputs
   attach(make_node(refuse), outputs, inputs, {});
 }
 
+std::vector<TensorRef> tensors_among(std::span<CustomValue> values) {
+  std::vector<TensorRef> tensors;
+  for_each_tensor(values, [&](const Tensor& tensor) { tensors.emplace_back(tensor); });
+  return tensors;
+}
+
+/// Runs an op that writes its first argument, and tells autograd if the op's own code has not.
+CustomValue run_in_place(const CustomOpRecord& op, std::span<CustomValue> arguments) {
+  const std::vector<TensorRef> inputs = tensors_among(arguments);
+  const bool recording = records(inputs);
+  const Tensor& target = std::get<Tensor>(arguments[0]);
+  check_writable(target, recording);
+  const std::uint32_t version = target.impl().storage->version();
+  CustomValue result = op.code.run(arguments.data());
+  const bool is_marked = target.impl().storage->version() != version;
+  if (!is_marked) mark_written(target);
+  if (!recording) return result;
+
+  // A recorded Function gives back the very tensor that it was given only if it marked it dirty.
+  const bool has_derivative = op.code.origin == CustomOrigin::kWithDerivative;
+  bool is_recorded = is_marked && !has_derivative;
+  if (has_derivative) {
+    for_each_tensor({&result, 1}, [&](const Tensor& each) { is_recorded |= each.is_same(target); });
+  }
+  if (is_recorded) return result;
+  const Tensor written = alias(target);
+  const TensorRef outputs[] = {written};
+  record_refusal(op, outputs, inputs);
+  adopt_history(target, written);
+  check(!has_derivative,
+        "its name ends in _, so its forward must call mark_dirty on the first argument and "
+        "return it");
+  return result;
+}
+
 /// Runs a function that may call ops, or may work on memory where autograd cannot see it.
 CustomValue run_function(const CustomOpRecord& op, std::span<CustomValue> arguments) {
-  std::vector<TensorRef> inputs;
-  for_each_tensor(arguments, [&](const Tensor& tensor) { inputs.emplace_back(tensor); });
+  const std::vector<TensorRef> inputs = tensors_among(arguments);
   const bool recording = records(inputs);
-
-  if (op.name.ends_with('_')) {
-    const Tensor& target = std::get<Tensor>(arguments[0]);
-    check_writable(target, recording);
-    const std::uint32_t version = target.impl().storage->version();
-    CustomValue result = op.code.run(arguments.data());
-    if (target.impl().storage->version() != version) return result;
-    mark_written(target);
-    if (recording) {
-      const Tensor written = alias(target);
-      const TensorRef outputs[] = {written};
-      record_refusal(op, outputs, inputs);
-      adopt_history(target, written);
-    }
-    return result;
-  }
-
   CustomValue result = op.code.run(arguments.data());
   bool is_cut = recording;
   for_each_tensor({&result, 1}, [&](const Tensor& tensor) { is_cut &= !tensor.requires_grad(); });
@@ -114,6 +131,13 @@ CustomValue run_function(const CustomOpRecord& op, std::span<CustomValue> argume
   });
   if (!outputs.empty()) record_refusal(op, outputs, inputs);
   return result;
+}
+
+CustomValue run_code(const CustomOpRecord& op, std::span<CustomValue> arguments) {
+  if (op.code.origin == CustomOrigin::kPyTorch) return op.code.run(arguments.data());
+  if (op.name.ends_with('_')) return run_in_place(op, arguments);
+  if (op.code.origin == CustomOrigin::kFunction) return run_function(op, arguments);
+  return op.code.run(arguments.data());
 }
 
 Value run(const Op& self, std::span<const Value> boxed) {
@@ -128,9 +152,7 @@ Value run(const Op& self, std::span<const Value> boxed) {
 
   std::optional<DeviceAddresses> addresses;
   if (op.code.origin == CustomOrigin::kPyTorch) addresses.emplace();
-  const CustomValue result = op.code.origin == CustomOrigin::kFunction
-                                 ? run_function(op, arguments)
-                                 : op.code.run(arguments.data());
+  const CustomValue result = run_code(op, arguments);
   // A recording counts on one result, though it be undefined.
   Value value = box(result);
   return value.index() == 0 ? Value(Tensor()) : std::move(value);

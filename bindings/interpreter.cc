@@ -70,6 +70,10 @@ void set_python_error() {
     PyErr_NoMemory();
   } catch (const std::exception& error) {
     raise(PyExc_RuntimeError, error);
+  } catch (const char* text) {  // Users' C++ may throw anything.
+    raise(PyExc_RuntimeError, Error(text));
+  } catch (...) {
+    PyErr_SetString(PyExc_RuntimeError, "C++ code threw something that is no std::exception");
   }
 }
 

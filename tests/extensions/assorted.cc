@@ -37,6 +37,21 @@ Tensor bump(const Tensor& target) {
   return target;
 }
 
+struct Doubling : autograd::Function {
+  Tensor forward(const Tensor& target, bool marks) {
+    const auto elements = target.accessor<float, 1>();
+    for (int64_t i = 0; i < elements.size(0); ++i) elements[i] *= 2;
+    if (marks) mark_dirty({target});
+    return target;
+  }
+  std::vector<Tensor> backward(const std::vector<Tensor>& grads) override { return {2 * grads[0]}; }
+};
+
+void throw_oddly(bool is_text) {
+  if (is_text) throw "in words";
+  throw 1;
+}
+
 Tensor describe(int small, float real, bool flag, Scalar number, const std::vector<int64_t>& sizes,
                 std::string_view word, Dtype dtype, Device device, std::optional<int64_t> maybe) {
   return tensor(std::vector<double>{
@@ -59,6 +74,8 @@ const auto kOps = std::tuple(
     custom_op<ScaleAndShift>("assorted::scale_and_shift(x, scale, shift=None)"),
     custom_op("assorted::add_halves(input)", add_halves, {.autocast = AutocastRule::kHalf}),
     custom_op("assorted::bump_(target)", bump),
+    custom_op<Doubling>("assorted::double_(target, marks)"),
+    custom_op("assorted::throw_oddly(is_text)", throw_oddly),
     custom_op("assorted::exp_(target)", [](const Tensor& target) { return target.exp_(); }),
     custom_op("assorted::bump_second(first, second)", [](Tensor, Tensor& second) { bump(second); }),
     custom_op("assorted::pair(x)", [](const Tensor& x) { return std::tuple(x.sin(), x.cos()); }),
@@ -67,6 +84,6 @@ const auto kOps = std::tuple(
               "dtype, device, maybe=7)",
               describe),
     custom_op("assorted::sum_range(begin, end, poison=-100)", sum_range),
-    custom_op("assorted::twin", [] { return 1; }), custom_op("other::twin", [] { return 2; }));
+    custom_op("assorted::twin", [] { return 1; }), custom_op("os::twin", [] { return 2; }));
 
 }  // namespace

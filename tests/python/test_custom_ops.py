@@ -73,15 +73,24 @@ def test_errors_name_the_op(built):
         built.add_halves(wherry.ones(2).half())
 
 
+def test_whatever_an_op_throws_becomes_an_exception(built):
+    with pytest.raises(RuntimeError, match="^in words$"):
+        built.throw_oddly(is_text=True)
+    with pytest.raises(RuntimeError, match="no std::exception"):
+        built.throw_oddly(is_text=False)
+
+
 def test_an_op_is_an_ordinary_function(built):
     assert str(inspect.signature(built.snake)) == "(input, alpha=1.0)"
     assert "x + sin²(αx) / α" in built.snake.__doc__  # noqa: RUF001
     assert wherry.ops.snake_ops.snake is built.snake
     assert pickle.loads(pickle.dumps(built.snake)) is copy.deepcopy(built.snake) is built.snake
-    assert (wherry.ops.assorted.twin(), wherry.ops.other.twin()) == (1, 2)
+    assert (wherry.ops.assorted.twin(), wherry.ops.os.twin()) == (1, 2)
     assert not hasattr(built, "twin")
     with pytest.raises(AttributeError, match="no custom op of the namespace 'aten'"):
         wherry.ops.aten
+    with pytest.raises(AttributeError, match="'wherry.ops.assorted' has no attribute 'triplet'"):
+        wherry.ops.assorted.triplet
 
 
 def test_every_type_of_argument_arrives(built):
@@ -130,6 +139,33 @@ def test_autograd_sees_the_write_of_an_op_in_place(built):
     with pytest.raises(RuntimeError, match="leaf"):
         built.bump_(weight)
     assert (x.tolist(), weight.tolist()) == ([2, 2], [1, 1])
+
+
+@pytest.mark.parametrize("marks", [False, True])
+def test_autograd_sees_the_write_of_a_function_in_place(built, marks):
+    weight, x = wherry.ones(2, requires_grad=True), wherry.ones(2)
+    product = weight * x
+    built.double_(x, marks)
+    with pytest.raises(RuntimeError, match="double_ changed"):
+        product.sum().backward()
+    with pytest.raises(RuntimeError, match="leaf"):
+        built.double_(weight, marks)
+    layer = nn.Identity()
+    layer.forward = lambda x: built.double_(x, marks)
+    wherry.summary(layer, x)
+    assert (x.tolist(), weight.tolist()) == ([2, 2], [1, 1])
+
+
+def test_a_function_in_place_has_its_derivative_or_is_refused(built):
+    x = wherry.ones(3, requires_grad=True)
+    y = x * 1
+    built.double_(y[1:], marks=True)
+    assert wherry.autograd.grad(y.sum(), x)[0].tolist() == [1, 2, 2]
+    y = x * 1
+    with pytest.raises(RuntimeError, match="double_: .* must call mark_dirty"):
+        built.double_(y, marks=False)
+    with pytest.raises(NotImplementedError, match="double_ has no derivative"):
+        y.sum().backward()
 
 
 def test_autocast_follows_the_op_s_rule(built):
