@@ -20,7 +20,7 @@ from wherry.nn.parameter import UninitializedBuffer, UninitializedParameter, is_
 def rehearse(run: Callable[[], object], held: object) -> None:
     """Call `run`, and then put back the random states and whatever `held` holds.
 
-    That is layers with their attributes, built-in containers, and the elements of tensors.
+    That is layers with their attributes, built-in containers, and tensors with their gradients.
     """
     with contextlib.ExitStack() as undo:
         undo.callback(random.setstate, random.getstate())
@@ -42,6 +42,9 @@ def _keep(root: object, undo: contextlib.ExitStack) -> list[Tensor]:
         seen[id(value)] = value
         if isinstance(value, Tensor):
             tensors.append(value)
+            if value.is_leaf:
+                pending.append(value.grad)
+                undo.callback(_restore_leaf, value, value.requires_grad, value.grad)
         elif isinstance(value, Layer):
             # A lazy layer changes its class, and so do its tensors, which cannot change back.
             attributes = vars(value)
@@ -83,6 +86,16 @@ def _restore(container: Any, contents: list[Any]) -> None:
         container.update(contents)
     else:
         container.extend(contents)
+
+
+def _restore_leaf(tensor: Tensor, requires_grad: bool, grad: Tensor | None) -> None:
+    """A model may differentiate within its forward pass, as one that gives forces does."""
+    if not tensor.is_leaf:
+        return
+    if tensor.requires_grad != requires_grad:
+        tensor.requires_grad_(requires_grad)
+    if tensor.grad is not grad:
+        tensor.grad = grad
 
 
 def _restore_class(layer: Layer, kind: type[Layer]) -> None:

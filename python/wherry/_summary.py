@@ -110,7 +110,7 @@ def summary(
     if depth is not None and operator.index(depth) < 0:
         raise ValueError(f"summary: the depth must not be negative, but is {depth}")
     args = input if isinstance(input, tuple) and not hasattr(input, "_fields") else (input,)
-    if len(args) > 1 and all(type(each) is int for each in args):
+    if args is input and args and all(type(each) is int for each in args):
         raise TypeError(f"summary: the input is a shape. Give a tensor, as wherry.zeros{(*args,)}")
     # Its forward pass may wait for the other ranks, and a summary is often printed by one alone.
     parallel = sys.modules.get("wherry.nn.parallel.distributed")

@@ -137,6 +137,21 @@ def test_nothing_is_left_changed(train, fails):
     assert state() == before
 
 
+def test_a_model_that_differentiates_itself_leaves_no_gradient():
+    class Forces(nn.Linear):
+        @wherry.enable_grad()
+        def forward(self, positions):
+            super().forward(positions.requires_grad_()).sum().backward()
+            self.bias.requires_grad_(False)
+            return -positions.grad
+
+    model, x = Forces(2, 1), wherry.ones(3, 2)
+    model.bias.grad = earlier = wherry.tensor([7.0])
+    assert summary(model, x).layers[0].calls[0].outputs == ((3, 2),)
+    assert (x.requires_grad, x.grad, model.weight.grad) == (False, None, None)
+    assert model.bias.requires_grad and model.bias.grad is earlier and earlier.tolist() == [7]
+
+
 def test_the_mode_is_chosen():
     model = nn.BatchNorm1d(3)
     assert summary(model, wherry.ones(1, 3)).parameters == 6
@@ -185,6 +200,9 @@ def test_misuse_is_explained():
         summary(lambda x: x, wherry.ones(1))
     with pytest.raises(TypeError, match=r"Give a tensor, as wherry.zeros\(1, 3\)"):
         summary(nn.ReLU(), (1, 3))
+    with pytest.raises(TypeError, match=r"Give a tensor, as wherry.zeros\(784,\)"):
+        summary(nn.ReLU(), (784,))
+    assert summary(nn.Identity(), 784).layers[0].calls
     with pytest.raises(ValueError, match="depth must not be negative"):
         summary(nn.ReLU(), wherry.ones(1), depth=-1)
     with pytest.raises(RuntimeError, match="summary runs the model"):
