@@ -3,6 +3,7 @@
 import contextlib
 import gc
 import os
+import pickle
 import threading
 import weakref
 
@@ -356,6 +357,23 @@ def test_stacks_tell_calls_apart():
         ([f"{__file__}({here.__code__.co_firstlineno + 1}): here"], 2),
         ([f"{__file__}({there.__code__.co_firstlineno + 1}): there"], 1),
     ]
+
+
+def test_recording_layers_adds_nothing_to_stacks():
+    model, x, stacks = Net(), wherry.ones(4, 8), []
+    for with_modules in False, True:
+        with profile(with_stack=True, with_modules=with_modules) as profiler:
+            model(x)
+        stacks.append([event.stack for event in profiler.events() if event.name == "linear"])
+    assert stacks[0] == stacks[1] and len(stacks[0]) == 2
+    assert by_key(profiler.events())["nn.Module: Net"].stack[0].startswith(__file__)
+
+
+def test_results_can_be_sent_to_another_process():
+    with profile(**EVERYTHING) as profiler:
+        Net()(wherry.ones(4, 8)).sum().backward()
+    for rows in profiler.events(), profiler.key_averages(), profiler.layer_averages():
+        assert pickle.loads(pickle.dumps(rows)).table() == rows.table() != ""
 
 
 @pytest.mark.parametrize("accumulates", [False, True])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import os
 import threading
 import time
 import weakref
@@ -76,6 +77,7 @@ class Recording:
         try:
             self._rows = list(map(Raw._make, self._trace.finish()))
         finally:
+            del self._trace  # What remains can be pickled.
             calls = {} if layer_calls is None else layer_calls.stop()
         self.thread_names = {thread.native_id: thread.name for thread in threading.enumerate()}
         if calls:
@@ -210,10 +212,15 @@ class _Tree:
                 event._calls = first._calls
 
 
+_PACKAGE = os.path.dirname(os.path.dirname(__file__))
+# Calls in these files are on a stack only because layers are being recorded, or have hooks.
+_HIDDEN_FILES = f"{_PACKAGE}/profiler/_layers.py(", f"{_PACKAGE}/nn/modules/_calls.py("
+
+
 @functools.lru_cache(maxsize=256)
 def _frames(stack: str) -> tuple[str, ...]:
     """Events with the same stack share its texts."""
-    return tuple(stack.split("\0")[:-1])
+    return tuple(call for call in stack.split("\0")[:-1] if not call.startswith(_HIDDEN_FILES))
 
 
 def _add_up(event: FunctionEvent) -> None:
