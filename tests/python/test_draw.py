@@ -171,5 +171,7 @@ def test_misuse_is_explained():
         draw(x.detach())
     with pytest.raises(TypeError, match="names must be a layer, or a mapping"):
         draw(x, [x])
+    with pytest.raises(ValueError, match=r"state_dict\(\), give the layer"):
+        draw(x, nn.Linear(1, 1).state_dict())
     with pytest.raises(ValueError, match="must end in a format"):
         draw(x).save("graph")

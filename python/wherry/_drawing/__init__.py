@@ -100,4 +100,9 @@ def _named_tensors(names: object) -> list[tuple[str, Tensor]]:
         return [] if names is None else list(names.named_parameters())
     if not isinstance(names, Mapping) or not all(isinstance(x, Tensor) for x in names.values()):
         raise TypeError("draw: the names must be a layer, or a mapping from names to tensors")
+    if names and not any(tensor.requires_grad for tensor in names.values()):
+        raise ValueError(
+            "draw: none of the named tensors requires grad, so none is in the graph. In place of "
+            "a layer's state_dict(), give the layer."
+        )
     return [(str(name), tensor) for name, tensor in names.items()]
