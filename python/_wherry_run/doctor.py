@@ -30,7 +30,7 @@ _CHECKS = {
     "CUDA": "Unset WHERRY_CUDA_LIBRARY, check nvidia-smi, or install 'wherry[cuda]' again.",
     "MPI": "Unset WHERRY_MPI_LIBRARY, or install Open MPI again.",
     "Plug-ins": "Mend the plug-in, or take it out of WHERRY_PLUGINS or uninstall it.",
-    "Compiler": "Unset CXX, or name a C++20 compiler in it.",
+    "Compiler": "Install a C++20 compiler, such as GCC 12, and name it in CXX or unset that.",
 }
 _NEEDED_BY_ALL = "Version", "Vector target"
 _TRAINING_REMEDY = (

@@ -159,7 +159,17 @@ def _compiler(devices: _Devices) -> str:
     if not os.environ.get("CXX") and shutil.which(command[0]) is None:
         raise _Absent("only custom ops need one. Install it with `apt install g++`.")
     ended = subprocess.run([*command, "--version"], capture_output=True, text=True, check=True)
-    return ended.stdout.partition("\n")[0]
+    version = ended.stdout.partition("\n")[0]
+    trial = subprocess.run(
+        [*command, "-std=c++20", "-fsyntax-only", "-xc++", "-"],
+        input="#include <concepts>\nstatic_assert(std::integral<int>);\n",
+        capture_output=True,
+        errors="replace",
+        check=False,
+    )
+    cause = trial.stderr.strip().partition("\n")[0]
+    _require(trial.returncode == 0, f"{version} cannot compile C++20: {cause}")
+    return version
 
 
 def _train(device: str) -> str:

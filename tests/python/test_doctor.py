@@ -51,9 +51,11 @@ def test_a_part_that_crashes_or_lies_is_a_fault(tmp_path):
         WHERRY_CUDA_LIBRARY=library(tmp_path / "crashing.so", crashing),
         WHERRY_MPI_LIBRARY=library(tmp_path / "exiting.so", exiting),
         WHERRY_LAPACK_LIBRARY=library(tmp_path / "idle.so", idle),
+        CXX="c++ -nostdinc++",
     )
     faults = faults_in(report)
-    assert faults.keys() == {"BLAS", "CUDA", "MPI"} and report["Train cpu"][0] == "ok"
+    assert faults.keys() == {"BLAS", "CUDA", "MPI", "Compiler"} and report["Train cpu"][0] == "ok"
+    assert "cannot compile C++20" in faults["Compiler"]
     assert "crashed (Segmentation fault)" in faults["CUDA"]
     assert "ended with status 0" in faults["MPI"]
 
