@@ -39,6 +39,7 @@ inline bool is_floating(const WherryTensor& tensor) { return tensor.dtype >= kWh
 
 inline int width_of(const WherryTensor& tensor) {
   constexpr std::array kWidths = {1, 1, 1, 2, 4, 8, 2, 2, 4, 8};
+  if (tensor.dtype >= std::ssize(kWidths)) decline("it is older than this dtype");
   return kWidths.at(tensor.dtype);
 }
 

@@ -293,6 +293,9 @@ def test_a_plugins_device_is_not_taken_for_cuda(bare):
             wherry.clear_autocast_cache()
             assert (x @ x).dtype == wherry.float16 and not wherry.is_autocast_enabled("cuda")
         assert wherry.amp.is_autocast_available("bare")
+        with wherry.autograd.graph.save_on_cpu(pin_memory=True):
+            y = x.clone().requires_grad_()
+            assert wherry.autograd.grad((y * y).sum(), y)[0].tolist() == [[2, 2], [2, 2]]
         wherry.set_default_device("bare")
         assert wherry.nn.Linear(1, 1).weight.device == x.device
         attempt(x.__dlpack__)

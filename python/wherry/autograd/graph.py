@@ -40,7 +40,8 @@ class save_on_cpu(saved_tensors_hooks):
         def pack(tensor: Tensor) -> Any:
             if tensor.device.type == "cpu":
                 return tensor
-            return tensor.device, tensor.cpu().pin_memory() if pin_memory else tensor.cpu()
+            is_pinned = pin_memory and tensor.is_cuda  # No other device has pinned memory.
+            return tensor.device, tensor.cpu().pin_memory() if is_pinned else tensor.cpu()
 
         def unpack(packed: Any) -> Tensor:
             if isinstance(packed, Tensor):
