@@ -40,24 +40,18 @@ class Inputs {
     hold(input, value);
   }
 
-  /// A tail goes through the same loop, as a vector that overlaps the one before, or else as a
-  /// padded one. This spends the inputs.
+  /// The tail goes through the same loop as a padded vector. This spends the inputs.
   WHERRY_INLINE void apply(Loop<T> loop, T* output, int64_t count) {
-    if (count % kLanes == 0) return loop(streams_, output, count / kLanes);
-    alignas(64) T tail[kLanes];
-    if (count < kLanes) {
-      for (int i = 0; i < count_; ++i) {
-        if (streams_[i].step != 0) hold(i, Vector<T>::load(streams_[i].data, count));
-      }
-      loop(streams_, tail, 1);
-      return Vector<T>::load(tail).store(output, count);
+    const int64_t tail = count & (kLanes - 1);
+    const int64_t whole = count - tail;
+    if (whole > 0) loop(streams_, output, whole / kLanes);
+    if (tail == 0) return;
+    for (int i = 0; i < count_; ++i) {
+      if (streams_[i].step != 0) hold(i, Vector<T>::load(streams_[i].data + whole, tail));
     }
-    // The tail comes first, since the output may be an input.
-    Inputs last(count_);
-    last.set_from(*this, count - kLanes);
-    loop(last.streams_, tail, 1);
-    loop(streams_, output, count / kLanes);
-    Vector<T>::load(tail).store(output + count - kLanes);
+    alignas(64) T result[kLanes];
+    loop(streams_, result, 1);
+    Vector<T>::load(result).store(output + whole, tail);
   }
 
   /// These inputs from element `offset` on. They share the scalars.
