@@ -93,6 +93,10 @@ def test_an_op_is_an_ordinary_function(built):
         wherry.ops.assorted.triplet
 
 
+def test_an_op_that_an_earlier_release_pickled_is_found(built):
+    assert pickle.loads(b"cwherry.ops\n_find\n(Vsnake_ops::snake\ntR.") is built.snake
+
+
 def test_every_type_of_argument_arrives(built):
     named = {"dtype": wherry.int16, "device": "cpu"}
     assert built.describe(1, **named).tolist() == [1, 2, 1, 3, 4, 4, 2, 1, 7]
