@@ -41,7 +41,6 @@ nav:
       - Vision: vision.md
   - Devices:
       - cuda.md
-      - Plug-ins: plugins.md
       - Ranks and collectives: distributed.md
       - data-parallel.md
   - Deployment:
