@@ -212,7 +212,8 @@ class Methods:
         tensor: Tensor | None = None,
     ) -> Tensor:
         """This tensor on a device, in a dtype, or both, which may be those of another tensor."""
-        if len(args) == 1 and device is dtype is memory_format is tensor is None and not copy:
+        has_keywords = copy or not (device is None and dtype is None and memory_format is None)
+        if len(args) == 1 and tensor is None and not has_keywords:
             # The usual call mostly copies nothing, so sorting out the arguments would be its cost.
             kind = type(args[0])
             if kind is _core.dtype:
