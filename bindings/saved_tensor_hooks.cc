@@ -36,7 +36,7 @@ class PackedByHook final : public detail::Packed {
         version_(packed_version()) {}
 
   Tensor unpack() override {
-    const Tensor value = call_unpack();
+    Tensor value = call_unpack();
     check(value.shape() == layout_.shape && value.dtype() == dtype_ && value.device() == device_,
           "saved_tensors_hooks: a ", dtype_, " tensor ", layout_.shape, " on ", device_,
           " was packed, but a ", value.dtype(), " one ", value.shape(), " on ", value.device(),

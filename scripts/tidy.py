@@ -76,10 +76,11 @@ def main() -> int:
     options = parser.parse_args()
     options.cache.mkdir(parents=True, exist_ok=True)
     known_flags = flags_by_source(options.build)
+    default_flags = [*DEFAULT_FLAGS, f"-I{options.build.resolve()}/include"]
     version = output_of(TIDY, "--version").splitlines()[0]
 
     def passes(source: Path) -> bool:
-        flags = known_flags.get(source, DEFAULT_FLAGS)
+        flags = known_flags.get(source, default_flags)
         verdict = options.cache / fingerprint(source, flags, version)
         if verdict.exists():
             return True

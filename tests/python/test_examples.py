@@ -128,7 +128,9 @@ def test_fetch_content_passes_on_nothing_but_the_public_headers(tmp_path):
         add_executable(gpt "{EXAMPLES}/gpt.cc")
         target_link_libraries(gpt PRIVATE wherry::wherry)
     """)
-    assert configure(tmp_path, tmp_path / "build") == [f"-I{ROOT}/include"]
+    generated = tmp_path / "build/_deps/wherry-build/include"
+    assert configure(tmp_path, tmp_path / "build") == [f"-I{ROOT}/include", f"-I{generated}"]
+    assert list(generated.rglob("*.h")) == [generated / "wherry/release.h"]
 
 
 def test_the_example_model_reads_the_checkpoint_of_the_demo(tmp_path):
