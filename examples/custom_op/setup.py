@@ -1,6 +1,7 @@
 """The op as a package: pip install --no-build-isolation examples/custom_op"""
 
 from setuptools import setup
+
 from wherry.utils.cpp_extension import BuildExtension, CppExtension
 
 setup(

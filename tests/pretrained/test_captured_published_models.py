@@ -1,6 +1,5 @@
 """The examples' published models give the bits of eager mode as programs, at any size."""
 
-
 from published import pretrained
 
 import wherry

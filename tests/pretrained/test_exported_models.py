@@ -1,6 +1,5 @@
 """The published GPT-2 and ResNet-18 in ONNX Runtime, at other sizes than the example's."""
 
-
 from published import TEXT, pretrained
 
 import wherry
