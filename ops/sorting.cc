@@ -25,6 +25,7 @@ ValuesAndIndices recorded(ValuesAndIndices chosen, const Tensor& input, int64_t 
 
 /// The first `count` of the order along the wrapped `dim`, off the tape.
 ValuesAndIndices ordered(const Tensor& input, int64_t dim, int64_t count, bool descending) {
+  if (input.is_complex()) refuse_complex();
   const bool is_last = dim >= input.dim() - 1;
   const Tensor lines = is_last ? input : transpose(alias(input), dim, -1);
   Shape shape = lines.shape();
