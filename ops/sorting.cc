@@ -1,4 +1,5 @@
 #include "wherry/sorting.h"
+#include "autograd/complex_launch.h"
 
 #include "ops/picks.h"
 

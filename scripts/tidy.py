@@ -15,9 +15,9 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 INCLUDE = re.compile(r'^#include ["<](.+?)[">]', re.MULTILINE)
 # For what the build does not compile: the examples and the benchmarks.
-DEFAULT_FLAGS = ["-std=c++20", f"-I{ROOT}", f"-I{ROOT}/include"]
-# It needs libtorch's headers, and linting does not install PyTorch.
-EXCLUDED = ":!benchmarks/libtorch"
+DEFAULT_FLAGS = ["-std=c++20", f"-I{ROOT}", f"-I{ROOT}/include", f"-I{ROOT}/include/wherry/pytorch"]
+# One needs libtorch's headers, and the other launches with <<<>>>, which the emulator cannot.
+EXCLUDED = ":!benchmarks/libtorch", ":!tests/extensions/for_pytorch.cu"
 # Version 22 skips the system's headers, and so takes less than half the time of older ones.
 TIDY = shutil.which("clang-tidy-22") or "clang-tidy"
 
@@ -28,7 +28,7 @@ def output_of(*command: str) -> str:
 
 def all_sources() -> list[Path]:
     """Kernels are checked as the emulator compiles them, since clang-tidy cannot parse CUDA 13."""
-    names = output_of("git", "ls-files", "-co", "--exclude-standard", "*.cc", "*.cu", EXCLUDED)
+    names = output_of("git", "ls-files", "-co", "--exclude-standard", "*.cc", "*.cu", *EXCLUDED)
     return [ROOT / name for name in names.splitlines() if (ROOT / name).exists()]
 
 
