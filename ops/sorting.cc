@@ -1,6 +1,6 @@
-#include "wherry/sorting.h"
 #include "autograd/complex_launch.h"
 
+#include "autograd/complex_launch.h"
 #include "ops/picks.h"
 
 namespace wherry {

@@ -14,7 +14,7 @@ int main(int count, char** arguments) try {
   const Tensor y = snake(x, 2.0);
   y.sum().backward();
   std::cout << y.detach() << '\n' << x.grad() << '\n';
-} catch (const Error& error) {
+} catch (const std::exception& error) {
   std::cerr << error.what() << '\n';
   return 1;
 }
