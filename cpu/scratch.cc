@@ -52,8 +52,9 @@ void* acquire_scratch(std::int64_t count, std::size_t element_size) {
   void* memory = ::operator new(sizeof(Block) + capacity, kAlignment, std::nothrow);
   if (memory == nullptr) {
     detail::release_idle_host_memory();
-    memory = ::operator new(sizeof(Block) + capacity, kAlignment);
+    memory = ::operator new(sizeof(Block) + capacity, kAlignment, std::nothrow);
   }
+  if (memory == nullptr) throw std::bad_alloc();  // A sanitizer's throwing `new` would abort.
   return new (memory) Block{nullptr, capacity} + 1;
 }
 
