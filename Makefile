@@ -8,6 +8,8 @@
 #   make parity          comparisons with PyTorch and the other peers
 #   make check-pretrained  compare GPT-2 and ResNet-18 with PyTorch, after downloading them
 #   make check-hosts     train across two network namespaces, with a killed rank and a cut link
+#   make sanitize        the C++ tests under ASan with UBSan, and under TSan
+#   make fuzz            fuzz each parser for ten minutes
 #   make lint            clang-format, clang-tidy, ruff and mypy
 #   make bench           benchmarks beside PyTorch
 #   make docs            build the manual and the API reference, in build/site
@@ -43,11 +45,17 @@ toolkit = $$(scripts/find-cuda-toolkit $(python) $(CACHE)/cuda)
 ccache := $$(command -v ccache)
 configure = cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING -DWHERRY_BUILD_PYTHON=ON \
   -DPython_EXECUTABLE=$(python) -DCMAKE_CXX_COMPILER_LAUNCHER=$(ccache)
+clang := $$(command -v clang++-22 || command -v clang++)
+build_sanitized = cmake -S . -B $(BUILD)/$1 -G Ninja --log-level=WARNING -DWHERRY_SANITIZE=$1 \
+  -DCMAKE_BUILD_TYPE=None -DWHERRY_BUILD_TESTS=ON -DWHERRY_BUILD_CUDA=OFF -DWHERRY_INSTALL=OFF \
+  -DCMAKE_CXX_COMPILER=$(clang) -DCMAKE_CXX_COMPILER_LAUNCHER=$(ccache) && \
+  CCACHE_SLOPPINESS=pch_defines,time_macros cmake --build $(BUILD)/$1
 files = $(wildcard $(shell git ls-files --cached --others --exclude-standard $1))
 
 .PHONY: demo test test-cuda gpu-check parity check-pretrained lint bench check-package cuda-wheel
 .PHONY: test-plugin check-hosts module everything emulator peers
 .PHONY: docs wheel check-clean-root check-pythons check-arm wheel-tools
+.PHONY: sanitize fuzz
 .NOTPARALLEL:
 
 demo: module
@@ -92,6 +100,16 @@ check-pretrained: module
 
 check-hosts: module $(call system,test hosts)
 	$(python) scripts/check_hosts.py
+
+sanitize: sanitize-address sanitize-thread
+
+sanitize-%: $(call system,build test sanitize)
+	$(call build_sanitized,$*)
+	tests/sanitize/run ctest --test-dir $(BUILD)/$* --output-on-failure --no-tests=error $(ARGS)
+
+fuzz: module $(call system,test sanitize) $(call packages,fuzz)
+	$(call build_sanitized,address) --target fuzzers
+	$(python) tests/fuzz/run.py --build $(BUILD) --jobs $(JOBS) $(ARGS)
 
 lint: $(call system,lint) emulator $(call packages,lint)
 	@echo clang-format; clang-format --dry-run --Werror $(call files,'*.h' '*.cc' '*.cu')

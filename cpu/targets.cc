@@ -131,6 +131,11 @@ std::vector<std::string_view> available_targets() {
   targets.emplace_back("neon");
 #endif
   targets.emplace_back("portable");
+  // A build for a sanitizer leaves some out.
+  std::erase_if(targets, [](std::string_view target) {
+    return std::none_of(&kTablesBegin[0], &kTablesEnd[0],
+                        [&](const KernelTable* table) { return table->target == target; });
+  });
   return targets;
 }
 
