@@ -1,4 +1,4 @@
-#include "autograd/complex_launch.h"
+#include "wherry/sorting.h"
 
 #include "autograd/complex_launch.h"
 #include "ops/picks.h"
