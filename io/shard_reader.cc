@@ -230,7 +230,7 @@ class Reader::Prefetcher {
     } catch (...) {
       fault = std::current_exception();
     }
-    if (fault) lot_.push_back({.fault = fault});
+    if (fault) lot_.push_back({.fault = std::move(fault)});
     publish([&] {
       move_lot();
       has_ended_ = true;

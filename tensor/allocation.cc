@@ -88,6 +88,9 @@ Tensor borrow(void* data, Layout layout, Dtype dtype, bool read_only,
     throw;
   }
   tame_unused_strides(layout);
+  // Kernels add offsets to an empty operand's address, which is undefined for a null one.
+  alignas(16) static char nowhere = 0;
+  if (data == nullptr) data = &nowhere;
   const int64_t bytes = extent(layout) * element_size(dtype);
   return make(Storage::borrow(data, bytes, read_only, std::move(deleter)), layout, dtype, kCPU);
 }

@@ -46,6 +46,7 @@ Array::Array(WherryDtype dtype, Shape shape) : dtype(dtype), shape(std::move(sha
   }
   const auto pattern = static_cast<std::byte>(dtype == kWherryBool ? 1 : 0x7B);
   memory = std::make_shared<std::vector<std::byte>>(stride * size_of(dtype), pattern);
+  memory->reserve(1);  // Not even an empty tensor lies at a null address.
 }
 
 Array::Array(WherryDtype dtype, Shape shape, const std::vector<double>& values)
