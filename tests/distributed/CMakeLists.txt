@@ -14,6 +14,8 @@ add_test(NAME distributed_with_own_mpi COMMAND ${on_ranks} --own-mpi)
 set_tests_properties(distributed_with_own_mpi PROPERTIES
   ENVIRONMENT OMPI_MCA_btl_vader_single_copy_mechanism=none)
 set_tests_properties(distributed distributed_with_own_mpi PROPERTIES TIMEOUT 300)
-# Open MPI has no frame pointers, so only the slow unwinder can tell its leaks from ours.
-set_tests_properties(distributed distributed_with_own_mpi PROPERTIES
-  ENVIRONMENT_MODIFICATION ASAN_OPTIONS=string_append::fast_unwind_on_malloc=0)
+# For `make sanitize`. Open MPI has no frame pointers, so only the slow unwinder can tell its leaks
+# from ours. And it orders its own copies with atomics that TSan cannot see.
+set_property(TEST distributed distributed_with_own_mpi PROPERTY ENVIRONMENT_MODIFICATION
+  ASAN_OPTIONS=string_append::fast_unwind_on_malloc=0
+  TSAN_OPTIONS=string_append::ignore_noninstrumented_modules=1)
