@@ -33,8 +33,9 @@ constexpr auto kParkAfter = std::chrono::milliseconds(1);
 
 // What a worker's stack and its first allocations need, with some to spare.
 constexpr std::size_t kWorkerBytes = std::size_t{16} << 20;
-// The wait for a new worker has an end, since the caller may hold the loader's lock that it needs.
-constexpr auto kStartWithin = std::chrono::milliseconds(100);
+// A worker that is still starting could take memory that the caller has just found free. But the
+// wait for new workers has an end, since the caller may hold the loader's lock that they need.
+constexpr auto kStartWithin = std::chrono::seconds(3);
 
 void pause_processor() {
 #if defined(__x86_64__)
@@ -176,12 +177,13 @@ class Pool {
     pthread_sigmask(SIG_BLOCK, &all, &previous);
     try {
       lanes_.reserve(wanted);
+      const Clock::time_point deadline = Clock::now() + kStartWithin;
       for (auto index = static_cast<int>(lanes_.size()); index < wanted; ++index) {
         check_headroom(kWorkerBytes);
         Lane& lane = *workers_lanes_.emplace_back(std::make_unique<Lane>());
         std::thread([this, &lane, index] { serve(lane, index); }).detach();
         lanes_.push_back(&lane);
-        spin_until([&] { return lane.has_started.load(); }, kStartWithin);
+        spin_until([&] { return lane.has_started.load(); }, deadline - Clock::now());
       }
     } catch (const std::exception&) {
       wanted = static_cast<int>(lanes_.size());
