@@ -116,10 +116,8 @@ std::atomic<int> buffer_count = 0;
 void make_buffers(int count) {
   const auto take = reinterpret_cast<void* (*)(int)>(dlsym(library(), "blas_memory_alloc"));
   const auto give_back = reinterpret_cast<void (*)(void*)>(dlsym(library(), "blas_memory_free"));
-  if (take == nullptr || give_back == nullptr) {
-    buffer_count = kMostCallers;
-    return;
-  }
+  // Some builds hide these, so every use must find room for all its buffers.
+  if (take == nullptr || give_back == nullptr) return check_headroom(count * kBufferBytes);
   void* taken[kMostCallers] = {};
   int held = 0;
   await_users();
