@@ -8,6 +8,8 @@ It adds to the list what is public and not yet there, and never removes or chang
     wherry.nn.Linear < wherry.nn.Layer  a class is that one or derives from it, with all its members
     $ wherry report(runs, /)            a command, with what it requires
     $ wherry demo --steps VALUE         a flag, or one of its choices
+
+A class that users only get as a result, as from `summary`, has its members under its private path.
 """
 
 import argparse
@@ -85,6 +87,39 @@ def members_of(cls: type, described: set[type]) -> set[str]:
     names = {name for owner in owners for name in vars(owner)}
     names |= set(cls.__members__) if isinstance(cls, enum.EnumMeta) else set()
     return {name for name in names if is_public(name) and hasattr(cls, name)}
+
+
+def fields_of(cls: type) -> dict[str, Any]:
+    return {name: kind for name, kind in inspect.get_annotations(cls).items() if is_public(name)}
+
+
+def classes_given_by(value: Any) -> Iterator[type]:
+    """Those that the annotations name: of a function's result, or of a class's members."""
+    if isinstance(value, type):
+        for name, member in vars(value).items():
+            if is_public(name) and not isinstance(member, type):
+                yield from classes_given_by(getattr(member, "fget", member))
+        texts = list(fields_of(value).values())
+    elif isinstance(value, FunctionType):
+        texts = [value.__annotations__.get("return")]
+    else:
+        return
+    for name in re.findall(r"\b[A-Z]\w*", str(texts)):
+        found = vars(sys.modules[value.__module__]).get(name)
+        if isinstance(found, type) and is_ours(found):
+            yield found
+
+
+def unnamed_results(values: list[Any]) -> set[type]:
+    """The classes that public functions and classes lead to, and that no public module has."""
+    named = {value for value in values if isinstance(value, type)}
+    found: set[type] = set()
+    pending = list(values)
+    while pending:
+        new = set(classes_given_by(pending.pop())) - named - found
+        found |= new
+        pending += new
+    return found
 
 
 def default_text(value: object) -> str:
@@ -186,11 +221,13 @@ def lines_for(path: str, owner: Any, name: str) -> list[str]:
 
 def python_lines() -> Iterator[str]:
     paths: dict[type, list[str]] = {}
+    values = []
     for module in list(modules_from(wherry)):
         yield module.__name__
         for name in names_in(module):
             path, value = f"{module.__name__}.{name}", getattr(module, name)
             yield from lines_for(path, module, name)
+            values += [value] * is_ours(value)
             if isinstance(value, type) and is_ours(value):
                 paths.setdefault(value, []).append(path)
     homes = {
@@ -204,6 +241,11 @@ def python_lines() -> Iterator[str]:
         if issubclass(cls, BaseException):
             caught_as = next(base for base in cls.__mro__ if base.__module__ == "builtins")
             yield f"{home} < builtins.{caught_as.__name__}"
+        for name in members_of(cls, set(homes)):
+            yield from lines_for(f"{home}.{name}", cls, name)
+    for cls in unnamed_results(values):
+        home = f"{cls.__module__}.{cls.__qualname__}"
+        yield from (f"{home}.{name}" for name in fields_of(cls))
         for name in members_of(cls, set(homes)):
             yield from lines_for(f"{home}.{name}", cls, name)
 

@@ -32,6 +32,7 @@ def test_the_script_tells_each_breach_and_only_adds(tmp_path):
         "$ wherry gone()",
         "$ wherry report()",
         "wherry.Tensor.gone",
+        "wherry._summary.Summary.gone",
         "wherry.gone.name",
         "wherry.nn.Linear < wherry.nn.Conv2d",
         "wherry.nn.Linear(in_features)",

@@ -25,6 +25,8 @@ _MOST_SECONDS_INLINE = 30
 class Drawing:
     """What `draw` gives. `source` and `str` are its text in the DOT language."""
 
+    source: str
+
     def __init__(self, graph: Digraph) -> None:
         self.source = graph.source()
         self._node_count = graph.node_count
