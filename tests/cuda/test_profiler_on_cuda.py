@@ -85,6 +85,19 @@ def test_each_stream_and_device_has_a_track(tmp_path):
     assert len({x["pid"] for x in kernels}) == len(xs) == len({x["tid"] for x in kernels}) - 1
 
 
+def test_kernels_are_toggled_by_when_they_were_launched():
+    x = wherry.ones(1 << 12, device="cuda")
+    with profile() as profiler:
+        x.sin()
+        profiler.toggle_collection_dynamic(False, [ProfilerActivity.CUDA])
+        x.cos()
+        profiler.toggle_collection_dynamic(True, [ProfilerActivity.CUDA])
+        profiler.toggle_collection_dynamic(False, [ProfilerActivity.CPU])
+        x.tan()
+    found = [event.name for event in profiler.events()]
+    assert found == ["sin", "[cuda] sin", "cos", "[cuda] tan"]
+
+
 def test_a_device_that_is_not_timed_has_no_rate():
     x = wherry.ones(4, 4, device="cuda")
     with profile(activities=[ProfilerActivity.CPU], with_flops=True) as profiler:

@@ -396,6 +396,41 @@ def test_a_schedule_records_cycles_of_steps(accumulates):
     assert by_key(profiler.key_averages())["ProfilerStep*"].count == (3 if accumulates else 1)
 
 
+def test_events_that_begin_while_the_host_is_toggled_off_are_left_out():
+    x, host = wherry.ones(2), [ProfilerActivity.CPU]
+    with profile(profile_memory=True) as profiler, record_function("whole"):
+        profiler.toggle_collection_dynamic(False, [ProfilerActivity.CUDA])
+        x.sin()
+        for _ in range(2):
+            profiler.toggle_collection_dynamic(False, host)
+            x.cos()
+        with record_function("unseen"):
+            profiler.toggle_collection_dynamic(True, host)
+            x.tan()
+    whole, *ops = profiler.events()
+    assert names(ops) == ["sin", "tan"] == names(whole.cpu_children)
+
+
+def test_a_table_of_sums_can_keep_to_the_top_level():
+    def shown(sums):
+        lines = sums.table(top_level_events_only=True).splitlines()[3:-2]
+        return [line.split("  ")[0] for line in lines]
+
+    model, x = Net(), wherry.ones(4, 8)
+    with profile(with_modules=True) as profiler:
+        model(x).sum().backward()
+    assert shown(profiler.key_averages()) == ["nn.Module: Net", "sum", "backward"]
+    assert shown(profiler.layer_averages()) == ["Net", "Net backward"]
+
+
+def test_a_profile_has_its_results_in_the_older_interface_too():
+    with profile() as profiler:
+        assert profiler.profiler is None
+        wherry.ones(2)
+    (ones,) = profiler.profiler.function_events
+    assert ones.name == "ones" and profiler.profiler.self_cpu_time_total == ones.cpu_time_total
+
+
 def test_the_older_interface():
     with wherry.autograd.profiler.profile(record_shapes=True) as profiler:
         wherry.ones(3).neg()

@@ -21,7 +21,7 @@ def emit_nvtx(enabled: bool = True, record_shapes: bool = False) -> nullcontext[
 class profile(profiler.profile):
     """A `wherry.profiler.profile` that prints as its table, and does nothing unless `enabled`.
 
-    It times devices if `use_cuda` or `use_device` is given.
+    It times devices if `use_cuda` or `use_device` is given. The host is always timed.
     """
 
     def __init__(

@@ -52,7 +52,10 @@ class EventList(list[_Row]):
         *,
         group_by_layer: bool = False,
     ) -> EventList[FunctionEventAvg]:
-        """A sum for each name, which may be split by shapes, innermost Python calls and layer."""
+        """A sum for each name, which may be split by shapes, innermost Python calls and layer.
+
+        No op has a name for each overload, so `group_by_overload_name` splits nothing.
+        """
         if operator.index(group_by_stack_n) < 0:
             raise ValueError(f"group_by_stack_n must not be negative, but is {group_by_stack_n}")
         if group_by_layer:
@@ -69,6 +72,7 @@ class EventList(list[_Row]):
                 total = sums[key] = FunctionEventAvg(name)
                 total.device_type, total.is_user_annotation = kind
                 total.input_shapes, total.stack, total.layer = shapes, stack, layer
+                total.cpu_parent = row.cpu_parent
             total.add(row)
         return self._of_sums(sums.values(), layers=group_by_layer)
 
@@ -87,7 +91,7 @@ class EventList(list[_Row]):
                 if (total := sums.get((path, event.is_backward))) is None:
                     name = f"{path} backward" if event.is_backward else str(path)
                     total = sums[path, event.is_backward] = FunctionEventAvg(name)
-                    total.layer = path
+                    total.layer, total.cpu_parent = path, _caller_of(path, event)
                 _add_own_figures(total, event)
         for key, total in sums.items():
             total.count = len(calls[key])
@@ -115,7 +119,7 @@ class EventList(list[_Row]):
     ) -> str:
         """The rows as text, from the largest `sort_by`. A negative `row_limit` shows them all."""
         rows: list[Figures] = [
-            row for row in self if not (top_level_events_only and getattr(row, "cpu_parent", None))
+            row for row in self if not (top_level_events_only and row.cpu_parent)
         ]
         if sort_by is not None:
             rows.sort(key=_table.figure_named(sort_by), reverse=True)
@@ -144,6 +148,12 @@ def events_of(recordings: Sequence[Recording]) -> EventList[FunctionEvent]:
     events = EventList(event for recording in recordings for event in recording.events)
     events._recordings, events._shows = recordings, recordings[0].options
     return events
+
+
+def _caller_of(path: str | None, event: FunctionEvent) -> FunctionEvent | None:
+    """Among the calls of layers that an event is a part of, the one around that of this layer."""
+    at = [call.layer for call in event._calls].index(path)
+    return event._calls[at - 1] if at else None
 
 
 def _add_own_figures(layer: FunctionEventAvg, event: FunctionEvent) -> None:

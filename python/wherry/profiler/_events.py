@@ -56,6 +56,8 @@ class Figures:
     stack: list[str]
     layer: str | None = None
     """The path of the layer whose work this is, forward or backward."""
+    cpu_parent: FunctionEvent | None = None
+    """The event that this one lies within. A sum has that of its first event."""
     is_user_annotation = False
     is_async = False
 
@@ -107,7 +109,6 @@ class FunctionEvent(Figures):
     thread: int
     """The system's number for the thread, or for a kernel that of its stream."""
     time_range: Interval
-    cpu_parent: FunctionEvent | None = None
     cpu_children: list[FunctionEvent]
     kernels: list[Kernel]
     device_index = -1

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import bisect
 import dataclasses
 import functools
 import os
@@ -55,6 +56,10 @@ class MemorySample(NamedTuple):
 class Recording:
     """Records all threads from its making until `stop`."""
 
+    # The nanoseconds at which each was switched off, on again, and so on.
+    _host_toggles: tuple[int, ...] = ()
+    _device_toggles: tuple[int, ...] = ()
+
     def __init__(self, options: Options) -> None:
         self.options = options
         self.start = time.monotonic_ns()
@@ -70,6 +75,14 @@ class Recording:
             self._layer_calls = LayerCalls()
             weakref.finalize(self, self._layer_calls.handle.remove)
         self._trace = _core.Trace(options.shapes, options.stacks, options.memory, options.kernels)
+
+    def toggle(self, enable: bool, host: bool, devices: bool) -> None:
+        """Choose whether the events that begin from now on are kept."""
+        now = time.monotonic_ns()
+        if host and enable != _is_on(self._host_toggles, now):
+            self._host_toggles += (now,)
+        if devices and enable != _is_on(self._device_toggles, now):
+            self._device_toggles += (now,)
 
     def stop(self) -> None:
         """Waits for the kernels that were timed, and raises the errors that they have found."""
@@ -104,10 +117,15 @@ class Recording:
         return samples
 
 
+def _is_on(toggles: tuple[int, ...], moment: int) -> bool:
+    return bisect.bisect(toggles, moment) % 2 == 0
+
+
 class _Tree:
     """Builds the events in two passes with no recursion, since a parent comes before its children.
 
-    Rows and details that only an overlapping recording asked for are passed over.
+    Rows and details that only an overlapping recording asked for are passed over, as are the rows
+    that began while they were toggled off.
     """
 
     def __init__(self, recording: Recording) -> None:
@@ -117,9 +135,16 @@ class _Tree:
         self._holders: dict[int, FunctionEvent | None] = {}
         # The last forward call of each path, both alone and with the path of its caller.
         self._forward_calls: dict[object, FunctionEvent] = {}
+        # A kernel's own times are the device's. The row before it tells when it was launched.
+        host_time = recording.start
         for row in recording._rows:
             if row.kind == "kernel":
-                self._add_kernel(row)
+                if _is_on(recording._device_toggles, host_time):
+                    self._add_kernel(row)
+                continue
+            host_time = row.start
+            if not _is_on(recording._host_toggles, host_time):
+                self._holders[row.id] = self._parent_of(row)
             elif row.kind == "memory":
                 self._add_memory(row)
             else:

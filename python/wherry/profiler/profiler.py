@@ -8,7 +8,7 @@ import os
 import time
 import warnings
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from wherry import _core
 from wherry._compat.missing import explains_keywords
@@ -18,6 +18,9 @@ from wherry.profiler._event_list import EventList, events_of
 from wherry.profiler._events import FunctionEvent, FunctionEventAvg
 from wherry.profiler._recording import Options, Recording
 from wherry.profiler._schedules import ProfilerAction, schedule
+
+if TYPE_CHECKING:
+    from wherry.autograd.profiler import profile as _OlderProfile
 
 __all__ = [
     "ProfilerAction",
@@ -49,13 +52,11 @@ def supported_activities() -> set[ProfilerActivity]:
     return {ProfilerActivity.CPU, *([ProfilerActivity.CUDA] if cuda.is_available() else [])}
 
 
-def _times_devices(activities: Iterable[ProfilerActivity] | None) -> bool:
-    if activities is None:
-        return True
+def _checked(activities: Iterable[ProfilerActivity]) -> set[ProfilerActivity]:
     chosen = list(activities)
     if wrong := [each for each in chosen if not isinstance(each, ProfilerActivity)]:
         raise TypeError(f"profile: an activity must be a ProfilerActivity, not {wrong[0]!r}")
-    return not chosen or any(each != ProfilerActivity.CPU for each in chosen)
+    return set(chosen)
 
 
 class profile:
@@ -86,11 +87,12 @@ class profile:
         for name, function in {"schedule": schedule, "on_trace_ready": on_trace_ready}.items():
             if function is not None and not callable(function):
                 raise TypeError(f"profile: {name} must be callable, not {type(function).__name__}")
+        is_host_alone = activities is not None and _checked(activities) == {ProfilerActivity.CPU}
         self._options = Options(
             shapes=bool(record_shapes or with_flops),
             stacks=bool(with_stack),
             memory=bool(profile_memory),
-            kernels=_times_devices(activities) if use_cuda is None else bool(use_cuda),
+            kernels=not is_host_alone if use_cuda is None else bool(use_cuda),
             flops=bool(with_flops),
             layers=bool(with_modules),
         )
@@ -133,6 +135,18 @@ class profile:
         if self._is_started:
             self._begin_step()
 
+    def toggle_collection_dynamic(
+        self, enable: bool, activities: Iterable[ProfilerActivity]
+    ) -> None:
+        """Leave out the host's events or the devices' from now on, or keep them again.
+
+        It holds until the cycle ends. What is left out still takes its time and memory until then.
+        """
+        chosen = _checked(activities)
+        if self._running is not None:
+            host = {ProfilerActivity.CPU}
+            self._running.toggle(bool(enable), host <= chosen, bool(chosen - host))
+
     def _action_at(self, step: int) -> ProfilerAction:
         action = ProfilerAction.RECORD if self.schedule is None else self.schedule(step)
         if not isinstance(action, ProfilerAction):
@@ -168,6 +182,21 @@ class profile:
             "Start it, and call step() until its schedule reaches an active step."
         )
 
+    @property
+    def profiler(self) -> _OlderProfile | None:
+        """The same results as an `autograd.profiler.profile`, or None until a cycle has ended."""
+        from wherry.autograd.profiler import profile as older_profile
+
+        if not self._finished:
+            return None
+        view = older_profile()
+        view._options, view._finished, view._metadata = (
+            self._options,
+            self._finished,
+            self._metadata,
+        )
+        return view
+
     def events(self) -> EventList[FunctionEvent]:
         """The events of the last cycle, or with `acc_events` those of all."""
         return events_of(self._recordings())
@@ -182,7 +211,10 @@ class profile:
     ) -> EventList[FunctionEventAvg]:
         """A sum for each name, which may be split by shapes, innermost Python calls and layer."""
         return self.events().key_averages(
-            group_by_input_shape, group_by_stack_n, group_by_layer=group_by_layer
+            group_by_input_shape,
+            group_by_stack_n,
+            group_by_overload_name,
+            group_by_layer=group_by_layer,
         )
 
     def layer_averages(self) -> EventList[FunctionEventAvg]:
