@@ -151,6 +151,12 @@ PyObject* get_signature(PyObject* self, void* /*closure*/) {
                  : nullptr;
 }
 
+/// PyTorch's programs name the only overload of a custom op as `ops.space.name.default`.
+PyObject* get_default(PyObject* self, void* /*closure*/) {
+  if (is_custom(self)) return Py_NewRef(self);
+  return PyErr_Format(PyExc_AttributeError, "only a custom op has 'default', and %R is none", self);
+}
+
 /// For the tests and the type stubs: the registered name, the annotated parameters and the
 /// annotation of the result of each overload.
 PyObject* get_forms(PyObject* self, void* /*closure*/) {
@@ -196,9 +202,13 @@ PyObject* bind_to_tensor(PyObject* self, PyObject* tensor, PyObject* /*type*/) {
 PyTypeObject* make_type(bool is_method) {
   static PyMemberDef members[] = {
       {"__vectorcalloffset__", T_PYSSIZET, offsetof(OpObject, vectorcall), READONLY}, {}};
-  static PyGetSetDef properties[] = {
-      {"__name__", get_name}, {"__qualname__", get_name},       {"__doc__", get_doc},
-      {"_forms", get_forms},  {"__signature__", get_signature}, {}};
+  static PyGetSetDef properties[] = {{"__name__", get_name},
+                                     {"__qualname__", get_name},
+                                     {"__doc__", get_doc},
+                                     {"_forms", get_forms},
+                                     {"__signature__", get_signature},
+                                     {"default", get_default},
+                                     {}};
   static PyMethodDef methods[] = {{"__reduce__", reduce, METH_NOARGS}, {}};
   PyType_Slot slots[] = {{Py_tp_call, reinterpret_cast<void*>(PyVectorcall_Call)},
                          {Py_tp_repr, reinterpret_cast<void*>(represent)},

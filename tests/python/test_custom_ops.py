@@ -93,6 +93,11 @@ def test_an_op_is_an_ordinary_function(built):
         wherry.ops.assorted.triplet
 
 
+def test_an_op_is_its_own_default_overload(built):
+    assert wherry.ops.snake_ops.snake.default is built.snake
+    assert not hasattr(wherry.sin, "default")
+
+
 def test_an_op_that_an_earlier_release_pickled_is_found(built):
     assert pickle.loads(b"cwherry.ops\n_find\n(Vsnake_ops::snake\ntR.") is built.snake
 

@@ -202,3 +202,21 @@ def test_the_example_builds_as_a_package(tmp_path):
     in_place = "build", "-b", "out", "build_ext", "--inplace"
     subprocess.run([sys.executable, "setup.py", "-q", *in_place], cwd=source, check=True)
     subprocess.run([sys.executable, source / "check.py"], check=True)
+
+
+def test_a_package_takes_the_options_of_its_command(tmp_path):
+    (tmp_path / "headers").mkdir()
+    (tmp_path / "headers" / "number.h").write_text("#ifdef WANTED\nint number();\n#endif\n")
+    (tmp_path / "main.cc").write_text("#include <number.h>\nint twice() { return 2 * number(); }\n")
+    (tmp_path / "number.cc").write_text("int number() { return 1; }\n")
+    (tmp_path / "setup.py").write_text("""from setuptools import setup
+from wherry.utils.cpp_extension import ROCM_HOME, BuildExtension, CppExtension
+assert ROCM_HOME is None
+setup(ext_modules=[CppExtension("tiny", ["main.cc"])], cmdclass={"build_ext": BuildExtension})""")
+    options = "--inplace", "-DWANTED", "-Iheaders", "-Lheaders", "-lnumber"
+    for command in (
+        ["c++", "-shared", "-fPIC", "number.cc", "-o", "headers/libnumber.so"],
+        [sys.executable, "setup.py", "-q", "build_ext", *options],
+    ):
+        subprocess.run(command, cwd=tmp_path, check=True)
+    assert b"libnumber.so" in (tmp_path / "libtiny.so").read_bytes()

@@ -23,6 +23,7 @@ from wherry.utils.cpp_extension._toolchain import (
 
 __all__ = [
     "CUDA_HOME",
+    "ROCM_HOME",
     "BuildExtension",
     "CUDAExtension",
     "CppExtension",
@@ -33,6 +34,9 @@ __all__ = [
     "load",
     "load_inline",
 ]
+
+ROCM_HOME: str | None = None
+"""Always None, as in a PyTorch that was built without ROCm."""
 
 _Path = str | os.PathLike[str]
 

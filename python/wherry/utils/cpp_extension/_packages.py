@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import os
 import shutil
+import sysconfig
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -39,26 +40,32 @@ globals().update(vars(_load_library(_os.path.join(_os.path.dirname(__file__), {l
 class _Ops(Extension):
     with_cuda = False
 
-    def recipe(self) -> Recipe:
+    def recipe(self, command: Any) -> Recipe:
+        """With the options of the `build_ext` command, such as `--define`, after its own."""
         given: Any = self.extra_compile_args
         flags = given if isinstance(given, dict) else {"cxx": given, "nvcc": given}
-        macros = [
-            f"-D{name}" + (f"={to}" if to is not None else "") for name, to in self.define_macros
-        ]
-        macros += [f"-U{name}" for name in self.undef_macros]
+        defined = [*self.define_macros, *(command.define or ())]
+        shared = [f"-D{name}" + (f"={to}" if to is not None else "") for name, to in defined]
+        shared += [f"-U{name}" for name in (*self.undef_macros, *(command.undef or ()))]
+        shared += ["-g"] if command.debug else []
+        folders = [*self.library_dirs, *command.library_dirs]
+        # setuptools adds Python's own, whose C++ runtime may be older than the compiler's.
+        if command.library_dirs[-1:] == [sysconfig.get_config_var("LIBDIR")]:
+            folders.pop()
         return Recipe(
             self.name.rpartition(".")[2],
             sources=as_list(self.sources),
-            cflags=[*macros, *flags.get("cxx", ())],
-            cuda_cflags=[*macros, *flags.get("nvcc", ())],
+            cflags=[*shared, *flags.get("cxx", ())],
+            cuda_cflags=[*shared, *flags.get("nvcc", ())],
             ldflags=[
                 *self.extra_objects,
-                *(f"-L{folder}" for folder in self.library_dirs),
-                *(f"-Wl,-rpath,{folder}" for folder in self.runtime_library_dirs),
-                *(f"-l{library}" for library in self.libraries),
+                *as_list(command.link_objects),
+                *(f"-L{folder}" for folder in folders),
+                *(f"-Wl,-rpath,{path}" for path in (*self.runtime_library_dirs, *command.rpath)),
+                *(f"-l{library}" for library in (*self.libraries, *command.libraries)),
                 *self.extra_link_args,
             ],
-            include_paths=as_list(self.include_dirs),
+            include_paths=as_list([*self.include_dirs, *command.include_dirs]),
             with_cuda=self.with_cuda,
         )
 
@@ -100,7 +107,8 @@ class BuildExtension(build_ext):
         if not isinstance(ext, _Ops):
             super().build_extension(ext)
             return
-        built = ext.recipe().build(Path(self.build_temp, ext.name).absolute(), bool(self.verbose))
+        cache = Path(self.build_temp, ext.name).absolute()
+        built = ext.recipe(self).build(cache, bool(self.verbose))
         library = Path(self.get_ext_fullpath(ext.name))
         library.parent.mkdir(parents=True, exist_ok=True)
         library.unlink(missing_ok=True)  # A process may have it mapped.
