@@ -17,6 +17,9 @@ namespace wherry::cpu {
 namespace {
 
 constexpr int64_t kGrain = 1 << 14;
+/// A grain that keeps a walk on one thread. Its count of elements would not, since the iterator
+/// counts a ragged tile as a whole one.
+constexpr int64_t kAlone = INT64_MAX / 2;
 
 /// An operand with a shape and strides of its own.
 class View {
@@ -293,7 +296,7 @@ void write(Pairing& pairing, TileMover move) {
     const int64_t span = (table.size(axis) - 1) * table.stride(axis);
     if (span > widest) std::tie(shared, widest) = std::pair(axis, span);
   }
-  if (widest == 0 || count < 2 * kGrain) return pairing.walk(count, move);
+  if (widest == 0 || count < 2 * kGrain) return pairing.walk(kAlone, move);
 
   constexpr int64_t kLeastSpan = 64;  // Threads whose shares are narrower fight over cache lines.
   const int64_t size = table.size(shared);
@@ -303,7 +306,7 @@ void write(Pairing& pairing, TileMover move) {
     for (View* const view : {&share.plain, &share.table, &share.positions}) {
       view->narrow(shared, begin, end);
     }
-    share.walk(count, move);
+    share.walk(kAlone, move);
   });
 }
 

@@ -249,6 +249,30 @@ def test_order_is_stable_at_every_size(dtype, size):
         assert_array_equal(tensor.argmin(dim), x.argmin(dim))
 
 
+@pytest.fixture(params=[1, 2, 3])
+def threads(request):
+    usual = wherry.get_num_threads()
+    wherry.set_num_threads(request.param)
+    yield
+    wherry.set_num_threads(usual)
+
+
+@pytest.mark.usefixtures("threads")
+@pytest.mark.parametrize("count", [14, 40])
+def test_writes_to_one_place_keep_their_order_across_ragged_tiles(count):
+    """The operands are transposed to each other, and each side is one more than a tile's."""
+    values = np.random.default_rng(0).standard_normal((count, 33, 65), np.float32)
+    sums = values.cumsum(0)[-1]
+    source = wherry.tensor(values)
+    elements = wherry.zeros(count, 65, 33, dtype=wherry.int64).mT
+    slices = wherry.zeros(count, dtype=wherry.int64)
+    for _ in range(30):
+        zeros = wherry.zeros(1, 65, 33).mT
+        assert_array_equal(zeros.scatter(0, elements, source)[0], values[-1])
+        assert_array_equal(zeros.scatter_add(0, elements, source)[0], sums)
+        assert_array_equal(zeros.index_add_(0, slices, source)[0], sums)
+
+
 def test_a_tensor_that_keeps_a_gradient_keeps_its_shape():
     leaf = wherry.ones(2, requires_grad=True)
     retaining = leaf * 2
