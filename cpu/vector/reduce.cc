@@ -1,12 +1,11 @@
-// Sums, products and extremes. Each pass reduces one axis pairwise, in an order that the shape and
-// strides alone decide.
+// Sums, products and extremes: the loops that reduce the rows or columns of a plane, pairwise.
 #include <cmath>
-#include <cstdlib>
 #include <optional>
 #include <tuple>
 
-#include "cpu/iterator.h"
+#include "cpu/matrix.h"
 #include "cpu/pool.h"
+#include "cpu/reduction_passes.h"
 #include "cpu/scratch.h"
 #include "cpu/vector/copy.h"
 #include "cpu/vector/vector.h"
@@ -77,10 +76,10 @@ struct Extreme : OfElements {
   }
 };
 
-/// The elements in a piece of work for one thread.
-constexpr int64_t kTaskSize = 16384;
-/// The most results that a task computes.
-constexpr int64_t kMaxWidth = 512;
+using reduction::kMaxWidth;
+using reduction::kTaskSize;
+using reduction::Reducer;
+
 /// How many values an accumulator takes in turn before pairwise combination takes over.
 constexpr int64_t kChain = 16;
 
@@ -241,149 +240,10 @@ struct Loops {
 };
 
 template <class T>
-struct Reducer {
-  void (*along_rows)(const Plane& x, int64_t rows, int64_t columns, T* results);
-  void (*along_columns)(const Plane& x, int64_t rows, int64_t columns, T* results);
-};
-
-struct Axis {
-  int64_t size;
-  int64_t from_stride;
-  int64_t to_stride;  ///< 0 if the axis is reduced.
-};
-
-/// Axes, innermost first.
-struct Axes {
-  int rank = 0;
-  Axis axes[kWherryMaxRank];
-
-  /// Adds an outer axis, or merges it with the last.
-  void push(Axis axis) {
-    Axis& last = axes[std::max(rank - 1, 0)];
-    if (rank > 0 && axis.from_stride == last.from_stride * last.size &&
-        axis.to_stride == last.to_stride * last.size) {
-      last.size *= axis.size;
-    } else {
-      axes[rank++] = axis;
-    }
-  }
-};
-
-int64_t pieces(int64_t count, int64_t piece) {
-  return count <= piece ? 1 : (count - 1) / piece + 1;
-}
-
-/// The reduction of one axis. A task takes `width` results along the innermost kept axis, and
-/// `depth` steps of the reduced one. Where that is not all of it, each part has results of its own.
-struct Pass {
-  Axis reduced;
-  Axes kept;
-  bool along_rows;
-  int64_t width;
-  int64_t depth;
-  int64_t parts;
-  int64_t result_count = 1;
-
-  void plan() {
-    if (kept.rank == 0) kept.push({1, 0, 0});
-    const Axis line = kept.axes[0];
-    for (int i = 0; i < kept.rank; ++i) result_count *= kept.axes[i].size;
-    along_rows =
-        line.from_stride == 0 ||
-        (reduced.from_stride != 0 && std::abs(reduced.from_stride) < std::abs(line.from_stride));
-    width = std::min(line.size, kMaxWidth);
-    depth = reduced.size;
-    if (width * depth > kTaskSize) {
-      if (along_rows) width = pieces(kTaskSize, depth);
-      // With results enough to share out, parts would only add a pass.
-      if (result_count < 64 * width) depth = std::min(depth, kTaskSize / width);
-    }
-    parts = pieces(reduced.size, depth);
-  }
-
-  template <class T>
-  void run(Reducer<T> reducer, const std::byte* from, WherryDtype dtype, T* to) const {
-    const Axis line = kept.axes[0];
-    const int64_t blocks = pieces(line.size, width);
-    const auto run_task = [&](int64_t block, int64_t part, int64_t outer) {
-      int64_t from_offset = block * width * line.from_stride + part * depth * reduced.from_stride;
-      T* target = to + block * width * line.to_stride + part * result_count;
-      for (int i = 1; outer != 0; outer /= kept.axes[i++].size) {
-        from_offset += outer % kept.axes[i].size * kept.axes[i].from_stride;
-        target += outer % kept.axes[i].size * kept.axes[i].to_stride;
-      }
-      auto* const source = const_cast<std::byte*>(from) + from_offset * size_of(dtype);
-      const int64_t count = std::min(width, line.size - block * width);
-      const int64_t steps = std::min(depth, reduced.size - part * depth);
-      alignas(64) T buffer[kMaxWidth];
-      T* const results = line.to_stride == 1 ? target : buffer;
-      if (along_rows) {
-        const Plane x = {source, line.from_stride, reduced.from_stride, dtype};
-        reducer.along_rows(x, count, steps, results);
-      } else {
-        const Plane x = {source, reduced.from_stride, line.from_stride, dtype};
-        reducer.along_columns(x, steps, count, results);
-      }
-      if (results == target) return;
-      for (int64_t i = 0; i < count; ++i) target[i * line.to_stride] = results[i];
-    };
-    if (result_count == width && parts == 1) return run_task(0, 0, 0);
-    parallel_for(result_count / line.size * parts * blocks, pieces(kTaskSize, width * depth),
-                 [&](int64_t begin, int64_t end) {
-                   for (int64_t task = begin; task < end; ++task) {
-                     run_task(task % blocks, task / blocks % parts, task / blocks / parts);
-                   }
-                 });
-  }
-};
-
-/// Reduces the longest axis first, which leaves the least for later passes.
-template <class T>
-void reduce_axes(Reducer<T> reducer, Reducer<T> of_partials, const Axes& all, const std::byte* from,
-                 WherryDtype dtype, T* to) {
-  int longest = -1;
-  int reduced_count = 0;
-  for (int i = 0; i < all.rank; ++i) {
-    if (all.axes[i].to_stride != 0) continue;
-    if (reduced_count++ == 0 || all.axes[i].size > all.axes[longest].size) longest = i;
-  }
-  const Axis reduced = longest < 0 ? Axis{1, 0, 0} : all.axes[longest];
-
-  if (reduced_count <= 1) {
-    Pass last;
-    last.reduced = reduced;
-    for (int i = 0; i < all.rank; ++i) {
-      if (i != longest) last.kept.push(all.axes[i]);
-    }
-    last.plan();
-    if (last.parts == 1) return last.run(reducer, from, dtype, to);
-  }
-
-  // This pass writes dense partial results, which are the input of the next.
-  Pass pass;
-  pass.reduced = reduced;
-  Axes remaining;
-  int64_t stride = 1;
-  for (int i = 0; i < all.rank; ++i) {
-    if (i == longest) continue;
-    pass.kept.push({all.axes[i].size, all.axes[i].from_stride, stride});
-    remaining.push({all.axes[i].size, stride, all.axes[i].to_stride});
-    stride *= all.axes[i].size;
-  }
-  pass.plan();
-  if (pass.parts > 1) remaining.push({pass.parts, stride, 0});
-  const Scratch<T> partial(stride * pass.parts);
-  pass.run(reducer, from, dtype, partial.data());
-  reduce_axes(of_partials, of_partials, remaining, reinterpret_cast<std::byte*>(partial.data()),
-              kDtypeOf<T>, to);
-}
-
-template <class T>
-[[gnu::noinline]] void reduce_in_passes(Call call, Reducer<T> reducer, Reducer<T> of_partials,
+[[gnu::noinline]] void reduce_any_shape(Call call, Reducer<T> reducer, Reducer<T> of_partials,
                                         T identity) {
-  const Operand operands[] = {call.input(0), call.output()};
-  const Operand x = operands[0];
-  const Operand result = operands[1];
+  const Operand x = call.input(0);
+  const Operand result = call.output();
   std::optional<Scratch<T>> wide;
   if (result.dtype() != kDtypeOf<T>) wide.emplace(result.count());
   T* const to = wide ? wide->data() : result.data<T>();
@@ -391,12 +251,7 @@ template <class T>
   if (x.count() == 0) {
     std::fill_n(to, result.count(), identity);
   } else {
-    const Iterator iterator(operands);
-    Axes all;
-    for (const Iterator::Axis& axis : iterator.axes()) {
-      all.axes[all.rank++] = {axis.size, axis.strides[0], axis.strides[1]};
-    }
-    reduce_axes(reducer, of_partials, all, x.data(), x.dtype(), to);
+    reduction::run_passes(reducer, of_partials, x, result, to);
   }
   if (wide) convert(result.data(), result.dtype(), to, kDtypeOf<T>, result.count());
 }
@@ -433,7 +288,7 @@ void reduce_as(Call call) {
   using Own = Loops<Op, T>;
   using Later = Loops<OfPartials, T>;
   if (reduce_directly<Own, T>(call.input(0), call.output())) return;
-  reduce_in_passes<T>(call, {Own::along_rows, Own::along_columns},
+  reduce_any_shape<T>(call, {Own::along_rows, Own::along_columns},
                       {Later::along_rows, Later::along_columns}, Own::kIdentity);
 }
 
@@ -480,7 +335,7 @@ template <class Stored, class T = Wide<Stored>, class V = Vector<T>>
 
 void min_and_max(Call call) {
   const Operand x = call.input(0);
-  const int64_t count = pieces(x.size(0), kTaskSize);
+  const int64_t count = divide_up(x.size(0), kTaskSize);
   switch_floating(x.dtype(), [&]<class Stored>() {
     const Scratch<Wide<Stored>> ends(2 * count);
     parallel_for(count, 1, [&](int64_t begin, int64_t end) {
