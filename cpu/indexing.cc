@@ -3,12 +3,12 @@
 // They all do the same walk: each element of a plain operand is paired with the element of a table
 // that lies as many steps further on as its position says.
 #include <algorithm>
-#include <cinttypes>
 #include <cmath>
 #include <cstring>
 #include <functional>
 #include <tuple>
 
+#include "cpu/bad_indices.h"
 #include "cpu/iterator.h"
 #include "cpu/pool.h"
 #include "cpu/scratch.h"
@@ -92,10 +92,6 @@ struct Pairing {
     });
   }
 };
-
-[[noreturn]] void fail_index(WherryStatus status, int64_t index, int64_t size) {
-  fail(status, "index %" PRId64 " is out of range for a dimension of size %" PRId64, index, size);
-}
 
 /// How far a position lies from the first.
 int64_t checked(int64_t position, Steps steps) {

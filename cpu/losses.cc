@@ -1,8 +1,8 @@
 // Losses that pick scores by their classes.
 #include <algorithm>
-#include <cinttypes>
 #include <cmath>
 
+#include "cpu/bad_indices.h"
 #include "cpu/kernel.h"
 #include "cpu/pool.h"
 #include "cpu/scratch.h"
@@ -48,8 +48,7 @@ void likelihood_loss_in(Call call) {
           losses[at] = -(sample[target * class_stride] * share);
           shares[at] = share;
         } else {
-          fail(kWherryBadIndex, "target %" PRId64 " is out of bounds for %" PRId64 " classes",
-               target, classes);
+          fail_target(target, classes);
         }
       }
     }

@@ -4,6 +4,7 @@
 
 #include <numeric>
 
+#include "cpu/matrix.h"
 #include "cpu/scratch.h"
 #include "cpu/vector/rows.h"
 #include "wherry/threads.h"
@@ -15,8 +16,6 @@ using formulas::CentredSums;
 using formulas::ChannelMap;
 
 constexpr int64_t kGrain = 1 << 14;
-
-constexpr int64_t ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
 /// Whole groups of one set: a matrix whose rows hold `span` elements of each channel in turn.
 struct Slab {
@@ -43,11 +42,11 @@ void for_each_slab(Operand x, Operand means, const Visit& visit) {
   const int64_t columns = std::max<int64_t>(512, 8192 / common.rows);
   const int64_t groups = std::max<int64_t>(columns / (common.group_size * common.span), 1);
   const int64_t step = std::min(groups * common.group_size, channels);
-  const int64_t per_set = ceil_div(channels, step);
+  const int64_t per_set = divide_up(channels, step);
   const int64_t count = x.size(0) * per_set;
   const int64_t size = common.rows * step * common.span;
   const bool are_few = size >= 4 * kGrain && count < 4 * int64_t{get_num_threads()};
-  parallel_for(count, are_few ? count : ceil_div(kGrain, size), [&](int64_t begin, int64_t end) {
+  parallel_for(count, are_few ? count : divide_up(kGrain, size), [&](int64_t begin, int64_t end) {
     for (int64_t at = begin; at < end; ++at) {
       const int64_t set = at / per_set;
       Slab slab = common;
@@ -192,10 +191,10 @@ struct Passes {
     const int64_t block_rows = slab.goes_by_columns()
                                    ? std::clamp<int64_t>(2 * kGrain / slab.width(), 64, 512)
                                    : std::max<int64_t>(kShortSum / slab.span, 1);
-    const int64_t blocks = ceil_div(slab.rows, block_rows);
+    const int64_t blocks = divide_up(slab.rows, block_rows);
     const int64_t parts = slab.goes_by_columns() ? 1 : slab.channels;
     const Scratch<CentredSums> partial(blocks * slab.channels);
-    const int64_t grain = ceil_div(kGrain * parts, std::min(block_rows, slab.rows) * slab.width());
+    const int64_t grain = divide_up(kGrain * parts, std::min(block_rows, slab.rows) * slab.width());
     parallel_for(blocks * parts, grain, [&](int64_t begin, int64_t end) {
       for (int64_t at = begin; at < end; ++at) {
         const int64_t row = at / parts * block_rows;
@@ -248,10 +247,10 @@ struct Passes {
 
   void map(const Slab& slab, const Maps<W>& maps) const {
     if (slab.goes_by_columns()) {
-      parallel_for(slab.rows, ceil_div(kGrain, slab.width()),
+      parallel_for(slab.rows, divide_up(kGrain, slab.width()),
                    [&](int64_t begin, int64_t end) { map_columns(slab, maps, begin, end); });
     } else {
-      parallel_for(slab.rows * slab.channels, ceil_div(kGrain, slab.span),
+      parallel_for(slab.rows * slab.channels, divide_up(kGrain, slab.span),
                    [&](int64_t begin, int64_t end) { map_spans(slab, maps, begin, end); });
     }
   }

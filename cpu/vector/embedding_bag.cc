@@ -1,8 +1,8 @@
 // Pooling rows of a table without copying them out first.
 #include <algorithm>
-#include <cinttypes>
 #include <cmath>
 
+#include "cpu/bad_indices.h"
 #include "cpu/kernel.h"
 #include "cpu/pool.h"
 #include "cpu/vector/math.h"
@@ -25,8 +25,7 @@ struct Bag {
     int64_t count = 0;
     for (int64_t at = first; at < last; ++at) {
       if (indices[at] < 0 || indices[at] >= rows) {
-        fail(kWherryBadIndex, "index %" PRId64 " is out of range for a dimension of size %" PRId64,
-             indices[at], rows);
+        fail_index(kWherryBadIndex, indices[at], rows);
       }
       count += indices[at] != padding;
     }

@@ -1,5 +1,6 @@
 #include "cpu/vector/sheets.h"
 
+#include "cpu/matrix.h"
 #include "cpu/pool.h"
 #include "cpu/vector/copy.h"
 #include "cpu/vector/squares.h"
@@ -150,7 +151,6 @@ void for_each_band(Operand result, Operand source, Writing writing, int64_t leas
   constexpr int64_t kGrain = 1 << 13;
   constexpr int64_t kLeastElements = 1 << 11;
   constexpr int64_t kWidest = 64;
-  const auto ceil_div = [](int64_t a, int64_t b) { return (a + b - 1) / b; };
   const int64_t lanes =
       result.dtype() == kWherryFloat64 ? Vector<double>::kLanes : Vector<float>::kLanes;
   const int64_t channels = result.size(is_planar(result) ? 0 : 4);
@@ -159,20 +159,20 @@ void for_each_band(Operand result, Operand source, Writing writing, int64_t leas
   const bool is_in_place = writing == Writing::kSets && !is_planar(result) && channels >= lanes &&
                            size_of(result.dtype()) >= 4;
   // Planes go a vector at a time, unless they are too small to repay the setting up.
-  const int64_t wanted = is_planar(result) ? ceil_div(kLeastElements, positions) : kWidest;
+  const int64_t wanted = is_planar(result) ? divide_up(kLeastElements, positions) : kWidest;
   const int64_t width =
-      is_in_place ? channels : ceil_div(std::min({wanted, channels, kWidest}), lanes) * lanes;
-  const int64_t bundles = ceil_div(channels, width);
+      is_in_place ? channels : round_up(std::min({wanted, channels, kWidest}), lanes);
+  const int64_t bundles = divide_up(channels, width);
 
   const int64_t length = result.size(1);
-  const int64_t slice = ceil_div(positions * width, length);
-  const int64_t bands = ceil_div(length, std::max(ceil_div(kSheetElements, slice), least_band));
-  const int64_t band = ceil_div(length, bands);
+  const int64_t slice = divide_up(positions * width, length);
+  const int64_t bands = divide_up(length, std::max(divide_up(kSheetElements, slice), least_band));
+  const int64_t band = divide_up(length, bands);
 
   // The bundles of a band are neighbours in an interleaved image, and its bands in a planar one.
   const int64_t inner = is_planar(result) ? 1 : bundles;
   parallel_for(
-      outers * bundles * bands, ceil_div(kGrain, band * slice), [&](int64_t begin, int64_t end) {
+      outers * bundles * bands, divide_up(kGrain, band * slice), [&](int64_t begin, int64_t end) {
         for (int64_t at = begin; at < end; ++at) {
           const int64_t first = at / inner % bands * band;
           const int64_t outer = at / inner / bands;

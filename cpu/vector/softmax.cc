@@ -1,6 +1,5 @@
 // Softmax, and the cross-entropy that is built on it.
-#include <cinttypes>
-
+#include "cpu/bad_indices.h"
 #include "cpu/kernel.h"
 #include "cpu/scratch.h"
 #include "cpu/vector/math.h"
@@ -126,8 +125,7 @@ void softmax_backward(Call call) {
 const int64_t* checked_targets(Operand targets, int64_t classes, int64_t ignored) {
   for (const int64_t target : std::span(targets.data<int64_t>(), targets.size(0))) {
     if ((target < 0 || target >= classes) && target != ignored) {
-      fail(kWherryBadIndex, "target %" PRId64 " is out of bounds for %" PRId64 " classes", target,
-           classes);
+      fail_target(target, classes);
     }
   }
   return targets.data<int64_t>();
