@@ -108,6 +108,14 @@ def test_forgetting_to_initialise_the_base_is_named():
         Forgetful()(1)
 
 
+def test_a_python_type_is_a_dtype_and_leaves_integers_alone():
+    layer = nn.BatchNorm1d(2).to(float)
+    assert layer.weight.dtype == layer.running_mean.dtype == wherry.float64
+    assert layer.num_batches_tracked.dtype == wherry.int64
+    with pytest.raises(TypeError, match="only floating and complex"):
+        layer.to(int)
+
+
 def test_a_conversion_keeps_identities_and_gradients():
     model = Model()
     weight = model.token.weight

@@ -46,7 +46,7 @@ def converter(
     for target in args:
         if isinstance(target, Tensor):
             device, dtype = target.device, target.dtype
-        elif isinstance(target, _core.dtype):
+        elif isinstance(target, _core.dtype | type):
             dtype = target
         elif target is not None and not isinstance(target, bool):
             device = target
