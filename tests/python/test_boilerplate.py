@@ -79,6 +79,12 @@ def test_the_capability_is_that_of_the_code_that_runs():
     assert output_of(program, WHERRY_CPU_TARGET="portable") == "DEFAULT"
 
 
+@pytest.mark.parametrize("target", ["amx", "avx512_bf16", "avx512"])
+def test_the_extensions_of_avx512_count_as_it(target, monkeypatch):
+    monkeypatch.setattr(wherry._core, "device_name", lambda device: target)
+    assert wherry.backends.cpu.get_cpu_capability() == "AVX512"
+
+
 def test_hints_are_read_back():
     output_of("""
         assert not wherry.are_deterministic_algorithms_enabled()
