@@ -78,7 +78,7 @@ def test_a_wrong_spec_or_capture_is_refused(make, error):
         make()
 
 
-@pytest.mark.parametrize("dtype", [wherry.int64, "int64", np.int64, np.dtype("int64")])
+@pytest.mark.parametrize("dtype", [wherry.int64, "int64", np.int64, np.longlong, np.dtype("int64")])
 def test_a_dtype_may_be_named_as_in_paddle(dtype):
     assert InputSpec([-1], dtype) == InputSpec([None], example=wherry.arange(2))
 

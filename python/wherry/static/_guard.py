@@ -106,10 +106,6 @@ def data(
         raise TypeError(f"data: the name must be a string that is not empty, not {name!r}")
     if name in draft.inputs:
         raise ValueError(f"data: the program already has an input {name!r}")
-    if type(dtype).__module__.startswith("numpy") or getattr(dtype, "__module__", "") == "numpy":
-        import numpy
-
-        dtype = numpy.dtype(dtype).name
     with _core.Unwatched():
         spec = InputSpec(
             shape,

@@ -24,7 +24,9 @@ def _dimension(size: Any) -> Dimension:
 
 def _dtype(dtype: Any) -> _core.dtype:
     if type(dtype).__module__.startswith("numpy") or getattr(dtype, "__module__", "") == "numpy":
-        dtype = getattr(dtype, "__name__", None) or str(dtype)
+        import numpy
+
+        dtype = numpy.dtype(dtype).name
     found = getattr(_core, dtype, None) if isinstance(dtype, str) else dtype
     if not isinstance(found, _core.dtype):
         raise TypeError(f"InputSpec: {dtype!r} is not a dtype")
