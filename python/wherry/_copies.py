@@ -21,6 +21,12 @@ def slots_of(tensor: Tensor) -> dict[str, Any]:
     }
 
 
+def pickled_state(tensor: Tensor, attributes: dict[str, Any]) -> Any:
+    """These attributes and the tensor's slots, in the form that `pickle` restores by itself."""
+    slots = slots_of(tensor)
+    return (attributes, slots) if slots else attributes or None
+
+
 def with_state(tensor: Tensor, attributes: dict[str, Any], slots: dict[str, Any]) -> Tensor:
     """The tensor, once it has been given these."""
     vars(tensor).update(attributes)
@@ -52,6 +58,4 @@ def deep(self: Tensor, memo: dict[Any, Any]) -> Tensor:
 
 def reduce(self: Tensor, protocol: object) -> tuple[Any, ...]:
     """The elements are stored, and the graph is not."""
-    slots = slots_of(self)
-    state = (vars(self), slots) if slots else vars(self) or None
-    return _interchange.rebuild, _interchange.describe(self), state
+    return _interchange.rebuild, _interchange.describe(self), pickled_state(self, vars(self))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from typing import Any
 
 from wherry import _core
@@ -64,7 +65,7 @@ def cuda_array_interface(self: Tensor) -> dict[str, Any]:
 
 def is_array(value: object) -> bool:
     """Whether the value is a NumPy array, told without importing NumPy."""
-    return any(f"{c.__module__}.{c.__name__}" == "numpy.ndarray" for c in type(value).__mro__)
+    return isinstance(value, getattr(sys.modules.get("numpy"), "ndarray", ()))
 
 
 def as_signed(array: Any) -> Any:

@@ -116,8 +116,7 @@ def _reduce(tensor: Tensor) -> Any:
     storage = _core.storage_of(tensor)
     window = storage.data_ptr() - segment.address, storage.nbytes, tensor.dtype
     layout = tuple(tensor.shape), tensor.stride(), tensor.storage_offset()
-    slots = _copies.slots_of(tensor)
-    state = (vars(tensor), slots) if slots else vars(tensor) or None
+    state = _copies.pickled_state(tensor, vars(tensor))
     return _rebuild, (segment, window, layout, type(tensor), tensor.requires_grad), state
 
 

@@ -6,17 +6,12 @@ import math
 import sys
 from typing import Any
 
+from wherry._interchange import is_array
 from wherry.serialization._nodes import PLAIN_KINDS
 from wherry.serialization._repetition import brief
 
 # It is only ever an argument, and the class could be called to lay objects over any bytes.
 _ARRAY_CLASS = object()
-
-
-def is_array(value: object) -> bool:
-    """It does not import NumPy."""
-    numpy = sys.modules.get("numpy")
-    return numpy is not None and isinstance(value, numpy.ndarray)
 
 
 def _plain(dtype: Any) -> Any:

@@ -9,8 +9,8 @@ from typing import Any
 
 from wherry import _core, nn
 from wherry._core import Tensor
+from wherry._interchange import is_array
 from wherry.serialization._nodes import TENSOR_TYPESTRS
-from wherry.serialization._numpy_arrays import is_array
 from wherry.serialization._repetition import brief
 
 _NAME_TABLE = "StructuredToParameterName@@"

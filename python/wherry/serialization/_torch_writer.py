@@ -139,8 +139,7 @@ class _Pickler(pickle._Pickler):
         attributes = {} if type(tensor) is Buffer else vars(tensor)
         if self._is_plain:  # A stray attribute must not keep plain data from loading.
             attributes = {name: value for name, value in attributes.items() if _is_plain(value)}
-        slots = _copies.slots_of(tensor)
-        return (attributes, slots) if slots else attributes or None
+        return _copies.pickled_state(tensor, attributes)
 
     def _reduce_tensor(self, tensor: Tensor) -> tuple[Any, ...]:
         kind, state = type(tensor), self._state_of(tensor)

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import IO, Any
 
 from wherry._core import Tensor
+from wherry._interchange import is_array
 from wherry._size import Size
 from wherry.serialization import _numpy_arrays, _torch_layers, _torch_tensors
 from wherry.serialization._repetition import CONTAINERS, Keys, brief
@@ -200,7 +201,7 @@ class Unpickler(GuardedUnpickler):
 
     def _check_container(self, count: int | None) -> None:
         target = self.metastack[-1][-1] if count is None else self.stack[-1 - count]
-        if isinstance(target, Tensor | bytearray) or _numpy_arrays.is_array(target):
+        if isinstance(target, Tensor | bytearray) or is_array(target):
             raise Refusal(f"it sets the items of a {type(target).__name__}")
 
     def _check_call(self, function: object, arguments: tuple[Any, ...]) -> None:

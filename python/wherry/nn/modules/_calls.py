@@ -40,14 +40,15 @@ def add_hook(hooks: Hooks, stage: str, hook: Hook, prepend: bool = False) -> Rem
     """Add a hook to a stage, last or first."""
     others = hooks.get(stage, ())
     hooks[stage] = (hook, *others) if prepend else (*others, hook)
+    return RemovableHandle(lambda: remove_hooks(hooks, stage, lambda x: x is hook), id(hook))
 
-    def remove() -> None:
-        if rest := tuple(other for other in hooks.get(stage, ()) if other is not hook):
-            hooks[stage] = rest
-        else:
-            hooks.pop(stage, None)
 
-    return RemovableHandle(remove, id(hook))
+def remove_hooks(hooks: Hooks, stage: str, is_meant: Callable[[Hook], bool]) -> None:
+    """Remove some hooks of a stage, and the stage with its last."""
+    if rest := tuple(hook for hook in hooks.get(stage, ()) if not is_meant(hook)):
+        hooks[stage] = rest
+    else:
+        hooks.pop(stage, None)
 
 
 # Those of all layers. One of the stage "around" is called as `function(call, layer, args, kwargs)`

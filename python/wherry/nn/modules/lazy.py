@@ -9,7 +9,7 @@ from typing import Any
 from wherry._core import Tensor
 from wherry.autograd import no_grad
 from wherry.nn.modules import batchnorm, conv, instancenorm, linear
-from wherry.nn.modules._calls import Hook, add_hook
+from wherry.nn.modules._calls import Hook, add_hook, remove_hooks
 from wherry.nn.modules._state import own_state
 from wherry.nn.modules.module import Layer
 from wherry.nn.parameter import Parameter, UninitializedBuffer, UninitializedParameter, is_lazy
@@ -37,10 +37,7 @@ def _initialize(layer: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> No
         layer.initialize_parameters(*args, **kwargs)
     if layer.has_uninitialized_params():
         raise RuntimeError(f"{layer._get_name()}: initialize_parameters left a tensor unshaped")
-    if rest := tuple(
-        x for x in layer._hooks.pop("before_forward") if x.function is not _initialize
-    ):
-        layer._hooks["before_forward"] = rest
+    remove_hooks(layer._hooks, "before_forward", lambda hook: hook.function is _initialize)
     if layer.cls_to_become is not None:
         layer.__class__ = layer.cls_to_become
 

@@ -7,6 +7,7 @@ from typing import Any
 from wherry import _core
 from wherry._core import Tensor
 from wherry.autograd import no_grad
+from wherry.nn.modules._calls import remove_hooks
 from wherry.nn.modules.module import Layer
 from wherry.nn.parameter import Parameter
 
@@ -69,9 +70,7 @@ class Recomputed:
         for suffix in cls.suffixes:
             delattr(layer, name + suffix)
         setattr(layer, name, Parameter(values))
-        hooks = layer._hooks.pop("before_forward")
-        if others := tuple(hook for hook in hooks if hook.function is not found):
-            layer._hooks["before_forward"] = others
+        remove_hooks(layer._hooks, "before_forward", lambda hook: hook.function is found)
 
     @classmethod
     def _find(cls, layer: Layer, name: str) -> Recomputed | None:

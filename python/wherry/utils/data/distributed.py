@@ -12,12 +12,11 @@ __all__ = ["DistributedSampler"]
 
 
 def _process_group() -> Any:
-    distributed = getattr(wherry, "distributed", None)
-    if distributed is None or not distributed.is_initialized():
+    if not wherry.distributed.is_initialized():
         raise ValueError(
             "DistributedSampler: there is no process group to ask. Give num_replicas and rank."
         )
-    return distributed
+    return wherry.distributed
 
 
 class DistributedSampler(Sampler[_Index]):

@@ -43,9 +43,8 @@ class SummaryWriter:
         self.flush_secs, self.filename_suffix = flush_secs, filename_suffix
         self._folder = os.path.abspath(self.log_dir)
         self._files: dict[str, EventFile] = {}
-        self._lock = (
-            threading.RLock()
-        )  # A signal's handler may log or close, in the midst of a call.
+        # A signal's handler may log or close, in the midst of a call.
+        self._lock = threading.RLock()
         self._purged: set[str] = set()
         self._file()
 
