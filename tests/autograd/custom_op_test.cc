@@ -50,5 +50,18 @@ TEST(CustomOps, AFaultyDefinitionThrowsWhenItIsUsed) {
   EXPECT_THAT([&] { in_place(); }, ThrowsMessage<Error>(HasSubstr("the tensor it writes")));
 }
 
+/// Defines and calls an op that has an integer parameter for each position.
+template <std::size_t... Positions>
+int64_t call_with(const char* name, std::index_sequence<Positions...> /*positions*/) {
+  int64_t (*const sum)(decltype(int64_t{Positions})...) = [](auto... all) { return (all + ...); };
+  return custom_op(name, sum)(int64_t{Positions}...);
+}
+
+TEST(CustomOps, HaveAtMost32Parameters) {
+  EXPECT_EQ(call_with("cpp::widest", std::make_index_sequence<32>()), 31 * 16);
+  EXPECT_THAT([] { call_with("cpp::too_wide", std::make_index_sequence<33>()); },
+              ThrowsMessage<Error>(HasSubstr("more than 32 parameters")));
+}
+
 }  // namespace
 }  // namespace wherry

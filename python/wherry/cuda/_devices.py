@@ -126,5 +126,5 @@ def is_tf32_supported() -> bool:
 
 
 def is_current_stream_capturing() -> bool:
-    """False: Wherry captures no CUDA graphs."""
+    """False: only programs capture CUDA graphs, and no Python runs while they do."""
     return False

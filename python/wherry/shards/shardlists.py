@@ -97,8 +97,9 @@ def _copy_of(shard: Shard) -> Shard:
 class ResampledShards(_Listing):
     """`nshards` shards, drawn with replacement. Each rank, worker and epoch draws its own.
 
-    The draws always follow from the pipeline's seed and from `seed`, whatever `deterministic` is.
-    A function `worker_seed` takes the place of the rank and the worker.
+    The draws follow from `seed` and from the pipeline's. If the pipeline was given none, it draws
+    one, unless `deterministic` is set. A function `worker_seed` takes the place of the rank and
+    the worker.
     """
 
     def __init__(
