@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-import contextlib
 import hashlib
 import http.client
 import os
-import secrets
 import time
 import urllib.error
 import urllib.parse
 import urllib.request
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import NamedTuple
 
 from tqdm import tqdm
+
+from wherry._replacing import replacing
 
 _ROUNDS = 3
 _FIRST_PAUSE_SECONDS = 0.5
@@ -48,22 +48,6 @@ def name_in(url: str) -> str:
     if (name := os.path.basename(urllib.parse.urlparse(url).path)) in ("", ".", ".."):
         raise ValueError(f"{url} does not end with the name of a file. Give one.")
     return name
-
-
-@contextlib.contextmanager
-def replacing(path: Path, is_durable: bool = True) -> Iterator[IO[bytes]]:
-    """A file that takes the path only if the block ends well. Several processes may race."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{secrets.token_hex(8)}.partial")
-    try:
-        with open(partial, "xb") as file:
-            yield file
-            if is_durable:
-                file.flush()
-                os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 class _Failed(Exception):

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import IO, TYPE_CHECKING, TypeAlias
 
 from wherry import Tensor
+from wherry._replacing import replacing
 
 if TYPE_CHECKING:
     from onnx import ModelProto
@@ -41,8 +42,6 @@ class ONNXProgram:
 
         With `external_data`, or past 2 GiB, the weights go to the path with ".data" added.
         """
-        from wherry._downloads import replacing
-
         size = self._model.ByteSize() + sum(tensor.nbytes for tensor in self._tensors.values())
         if not isinstance(destination, (str, os.PathLike)):
             if not hasattr(destination, "write"):

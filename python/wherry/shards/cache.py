@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+from wherry._replacing import replacing
 from wherry.shards._reading import MAX_MEMBER_BYTES, ShardError, read_lots
 from wherry.shards._urls import base_name
 from wherry.shards.gopen import gopen, local_path
@@ -108,8 +109,6 @@ class FileCache:
 
     def _download(self, url: str, path: Path) -> Any:
         """The copy is opened before it has its name, so no other process can delete it first."""
-        from wherry._downloads import replacing
-
         with replacing(path) as file:
             with contextlib.closing(gopen(url)) as stream:
                 shutil.copyfileobj(stream, file, 1 << 20)

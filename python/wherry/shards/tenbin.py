@@ -18,6 +18,8 @@ from typing import IO, Any
 
 import numpy as np
 
+from wherry._replacing import replacing
+
 __all__ = ["decode_buffer", "encode_buffer", "load", "read", "save", "write"]
 
 _MAGIC = b"~TenBin~"
@@ -123,8 +125,6 @@ def save(
     fname: str | os.PathLike[str], *args: Any, infos: _Infos = None, nocheck: bool = False
 ) -> None:
     """Write arrays to a file whose name ends in `.ten`, unless `nocheck` is true."""
-    from wherry._downloads import replacing
-
     with replacing(_checked(fname, nocheck)) as file:
         write(file, args, infos)
 

@@ -14,6 +14,7 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import IO, Any, Literal
 
+from wherry._replacing import replacing
 from wherry.shards._encoding import (
     Encoders,
     default_handlers,
@@ -53,8 +54,6 @@ def _compressor(compress: bool | str | None, name: str) -> Any:
 
 @contextlib.contextmanager
 def _created(url: str) -> Iterator[IO[bytes]]:
-    from wherry._downloads import replacing
-
     path = local_path(url)
     # A device or a named pipe cannot be replaced.
     if path is not None and (os.path.isfile(path) or not os.path.exists(path)):

@@ -14,7 +14,8 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path, PurePosixPath
 from typing import IO, Any, TypeVar
 
-from wherry._downloads import Checksum, digest_of, download, name_in, replacing
+from wherry._downloads import Checksum, digest_of, download, name_in
+from wherry._replacing import replacing
 
 __all__ = [
     "calculate_md5",
