@@ -83,7 +83,8 @@ bool Iterator::pair_with_long_axis() {
   return true;
 }
 
-void Iterator::walk(int64_t grain, const void* erased, void (*visit)(const void*, const Tile&)) {
+void Iterator::walk(int64_t grain, int64_t tile_size, const void* erased,
+                    void (*visit)(const void*, const Tile&)) {
   while (rank_ < 2) axes_[rank_++] = {.size = 1};
   const bool transposed = pair_transposed_axes();
   const bool scattered = pair_with_long_axis();
@@ -97,10 +98,10 @@ void Iterator::walk(int64_t grain, const void* erased, void (*visit)(const void*
   int64_t extents[2] = {axes_[0].size, axes_[1].size};
   int64_t steps[kWherryMaxRank];
   steps[0] = steps[1] = 1;
-  if (extents[0] * extents[1] > kTileSize) {
+  if (extents[0] * extents[1] > tile_size) {
     const int64_t least_rows = transposed ? std::min(extents[1], kTransposedRows) : 1;
-    extents[0] = std::min(extents[0], kTileSize / least_rows);
-    extents[1] = std::min(extents[1], kTileSize / extents[0]);
+    extents[0] = std::min(extents[0], tile_size / least_rows);
+    extents[1] = std::min(extents[1], tile_size / extents[0]);
     if (scattered) extents[1] = std::min(extents[1], kScatteredRows);
     for (const int axis : {0, 1}) steps[axis] = (axes_[axis].size - 1) / extents[axis] + 1;
   }

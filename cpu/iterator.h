@@ -23,7 +23,7 @@ struct Plane {
 class Iterator {
  public:
   static constexpr int kMaxOperands = 5;
-  /// The most elements in a tile. A few buffers of this size fit in the first-level cache.
+  /// A few buffers of this many elements fit in the first-level cache.
   static constexpr int64_t kTileSize = 2048;
 
   struct Axis {
@@ -48,11 +48,11 @@ class Iterator {
   /// Innermost first, without those of size 1.
   std::span<const Axis> axes() const { return {axes_, static_cast<size_t>(rank_)}; }
 
-  /// Calls `visit(tile)` on tiles that cover the shape, on any threads, in no order. `grain` is the
-  /// number of elements that are worth a thread's while.
+  /// Calls `visit(tile)` on tiles that cover the shape, in rising order on each thread. `grain` is
+  /// the number of elements that are worth a thread's while, and `tile_size` the most in a tile.
   template <class Visit>
-  void for_each_tile(int64_t grain, const Visit& visit) {
-    walk(grain, &visit,
+  void for_each_tile(int64_t grain, const Visit& visit, int64_t tile_size = kTileSize) {
+    walk(grain, tile_size, &visit,
          [](const void* erased, const Tile& tile) { (*static_cast<const Visit*>(erased))(tile); });
   }
 
@@ -60,7 +60,8 @@ class Iterator {
   void merge_axes();
   bool pair_transposed_axes();
   bool pair_with_long_axis();
-  void walk(int64_t grain, const void* erased, void (*visit)(const void*, const Tile&));
+  void walk(int64_t grain, int64_t tile_size, const void* erased,
+            void (*visit)(const void*, const Tile&));
 
   std::span<const Operand> operands_;
   int rank_ = 0;

@@ -11,9 +11,7 @@ namespace wherry::formulas {
 struct Maximum : Formula<2, Types::kAny> {
   static constexpr std::string_view kName = "maximum";
   static constexpr std::array kSaves = {Saves::kBoth, Saves::kBoth};
-  WHERRY_FORMULA auto forward(auto a, auto b) {
-    return where(math::is_number(a), where(a > b, a, b), a);
-  }
+  WHERRY_FORMULA auto forward(auto a, auto b) { return where(math::is_number(a) & ~(a > b), b, a); }
   WHERRY_FORMULA auto backward_first(auto grad, auto a, auto b) {
     return where(a < b, 0, where(a == b, grad / 2, grad));
   }
@@ -25,9 +23,7 @@ struct Maximum : Formula<2, Types::kAny> {
 struct Minimum : Formula<2, Types::kAny> {
   static constexpr std::string_view kName = "minimum";
   static constexpr std::array kSaves = {Saves::kBoth, Saves::kBoth};
-  WHERRY_FORMULA auto forward(auto a, auto b) {
-    return where(math::is_number(a), where(a < b, a, b), a);
-  }
+  WHERRY_FORMULA auto forward(auto a, auto b) { return where(math::is_number(a) & ~(a < b), b, a); }
   WHERRY_FORMULA auto backward_first(auto grad, auto a, auto b) {
     return where(a > b, 0, where(a == b, grad / 2, grad));
   }

@@ -11,14 +11,29 @@ namespace {
 
 constexpr int kMaxInputs = Iterator::kMaxOperands - 1;
 
-/// Rows at least this long are worth a call each. Shorter ones are gathered into one long row.
-constexpr int64_t kLongRow = 64;
+/// Rows at least this long are worked where they lie. Shorter ones are gathered into one long row.
+template <class T>
+constexpr int64_t kLongRow = std::max<int64_t>(2 * Vector<T>::kLanes, 8);
+
+/// The elements in a tile that needs no buffers, and so need not fit in the first-level cache.
+constexpr int64_t kUnbufferedTile = 4 * Iterator::kTileSize;
 
 /// The dtype that a loop over T reads and writes.
 template <class T>
 constexpr WherryDtype kLoopDtype = std::is_same_v<T, int8_t> ? kWherryBool : kDtypeOf<T>;
 
-/// The inputs of a loop, which it applies to any number of elements.
+template <class T>
+WHERRY_INLINE T scalar_at(const void* data, WherryDtype dtype) {
+  if (dtype == kLoopDtype<T>) return *static_cast<const T*>(data);
+  if (std::is_floating_point_v<T> && dtype == kWherryFloat64) {  // A Python number.
+    return static_cast<T>(*static_cast<const double*>(data));
+  }
+  T value;
+  convert(&value, kLoopDtype<T>, data, dtype, 1);
+  return value;
+}
+
+/// The inputs of a loop, which it applies to one row of any number of elements.
 template <class T>
 class Inputs {
  public:
@@ -29,28 +44,20 @@ class Inputs {
   }
 
   WHERRY_INLINE void set_scalar(int input, const void* data, WherryDtype dtype) {
-    T value;
-    if (dtype == kLoopDtype<T>) {
-      value = *static_cast<const T*>(data);
-    } else if (std::is_floating_point_v<T> && dtype == kWherryFloat64) {  // A Python number.
-      value = static_cast<T>(*static_cast<const double*>(data));
-    } else {
-      convert(&value, kLoopDtype<T>, data, dtype, 1);
-    }
-    hold(input, value);
+    hold(input, scalar_at<T>(data, dtype));
   }
 
   /// The tail goes through the same loop as a padded vector. This spends the inputs.
   WHERRY_INLINE void apply(Loop<T> loop, T* output, int64_t count) {
     const int64_t tail = count & (kLanes - 1);
     const int64_t whole = count - tail;
-    if (whole > 0) loop(streams_, output, whole / kLanes);
+    if (whole > 0) loop(streams_, output, whole / kLanes, 1, 0);
     if (tail == 0) return;
     for (int i = 0; i < count_; ++i) {
       if (streams_[i].step != 0) hold(i, Vector<T>::load(streams_[i].data + whole, tail));
     }
     alignas(64) T result[kLanes];
-    loop(streams_, result, 1);
+    loop(streams_, result, 1, 1, 0);
     Vector<T>::load(result).store(output + whole, tail);
   }
 
@@ -75,24 +82,82 @@ class Inputs {
   int count_;
 };
 
-/// Whether a loop can read or write the plane's rows where they lie.
+/// Whether a loop can use an operand's rows where they lie. The output is operand 0.
 template <class T>
-bool has_plain_rows(const Plane& plane) {
-  return plane.dtype == kLoopDtype<T> && plane.column_stride == 1;
+bool is_usable(int operand, WherryDtype dtype, int64_t column_stride) {
+  return column_stride == 1 ? dtype == kLoopDtype<T> : column_stride == 0 && operand > 0;
+}
+
+/// Of usable planes that are each one row.
+template <class T>
+void run_as_one_row(Loop<T> loop, int input_count, const Iterator::Tile& tile) {
+  Inputs<T> inputs(input_count);
+  for (int i = 0; i < input_count; ++i) {
+    const Plane& plane = tile.planes[i + 1];
+    if (plane.column_stride == 0) {
+      inputs.set_scalar(i, plane.data, plane.dtype);
+    } else {
+      inputs.set_run(i, plane.data);
+    }
+  }
+  inputs.apply(loop, reinterpret_cast<T*>(tile.planes[0].data), tile.rows * tile.columns);
+}
+
+/// Of usable planes with long rows. The last vector of a row overlaps the one before it.
+template <class T>
+void run_rows(Loop<T> loop, int input_count, const Iterator::Tile& tile) {
+  using V = Vector<T>;
+  const int64_t rows = tile.rows;
+  const Scratch<T> vectors((input_count + 1) * rows * V::kLanes);  // For each operand and row.
+  Stream<T> streams[kMaxInputs];
+  bool is_in_place = false;
+  for (int i = 0; i < input_count; ++i) {
+    const Plane& plane = tile.planes[i + 1];
+    is_in_place |= plane.data == tile.planes[0].data;
+    streams[i] = {reinterpret_cast<const T*>(plane.data), V::kLanes, plane.row_stride};
+    if (plane.column_stride != 0) continue;
+    T* const spread = &vectors[(i + 1) * rows * V::kLanes];
+    const bool is_constant = plane.row_stride == 0;
+    for (int64_t row = 0; row < (is_constant ? 1 : rows); ++row) {
+      V(scalar_at<T>(plane.row(row), plane.dtype)).store(spread + row * V::kLanes);
+    }
+    streams[i] = {spread, 0, is_constant ? 0 : V::kLanes};
+  }
+
+  T* const output = reinterpret_cast<T*>(tile.planes[0].data);
+  const int64_t row_step = tile.planes[0].row_stride;
+  const auto run_whole = [&] { loop(streams, output, tile.columns / V::kLanes, rows, row_step); };
+  if (tile.columns % V::kLanes == 0) return run_whole();
+
+  const int64_t last = tile.columns - V::kLanes;
+  Stream<T> ends[kMaxInputs];
+  for (int i = 0; i < input_count; ++i) {
+    ends[i] = streams[i];
+    if (ends[i].step != 0) ends[i].data += last;
+  }
+  if (!is_in_place) {
+    run_whole();
+    return loop(ends, output + last, 1, rows, row_step);
+  }
+  // The overlap must be read before it is overwritten.
+  loop(ends, vectors.data(), 1, rows, V::kLanes);
+  run_whole();
+  for (int64_t row = 0; row < rows; ++row) {
+    V::load(&vectors[row * V::kLanes]).store(output + row * row_step + last);
+  }
 }
 
 template <class T>
 void run_tile(Loop<T> loop, int input_count, Iterator::Tile tile) {
   const Plane output = tile.planes[0];
-  const int64_t count = tile.rows * tile.columns;
   const Scratch<T> buffers(Iterator::kMaxOperands * Iterator::kTileSize);
 
   // Whatever the loop cannot use where it lies goes through a dense buffer.
   bool one_row = true;
   for (int i = 0; i <= input_count; ++i) {
     Plane& plane = tile.planes[i];
-    const bool usable = has_plain_rows<T>(plane) || (i > 0 && plane.column_stride == 0);
-    if (!usable || (tile.columns < kLongRow && !tile.is_one_row(plane))) {
+    if (!is_usable<T>(i, plane.dtype, plane.column_stride) ||
+        (tile.columns < kLongRow<T> && !tile.is_one_row(plane))) {
       const Plane buffer =
           dense_plane(&buffers[i * Iterator::kTileSize], kLoopDtype<T>, tile.columns);
       if (i > 0) copy_tile(buffer, plane, tile.rows, tile.columns);
@@ -100,20 +165,7 @@ void run_tile(Loop<T> loop, int input_count, Iterator::Tile tile) {
     }
     one_row &= tile.is_one_row(plane);
   }
-
-  Inputs<T> inputs(input_count);
-  for (int64_t row = 0; row < (one_row ? 1 : tile.rows); ++row) {
-    for (int i = 0; i < input_count; ++i) {
-      const Plane& plane = tile.planes[i + 1];
-      if (plane.column_stride == 0) {
-        inputs.set_scalar(i, plane.row(row), plane.dtype);
-      } else {
-        inputs.set_run(i, plane.row(row));
-      }
-    }
-    inputs.apply(loop, reinterpret_cast<T*>(tile.planes[0].row(row)),
-                 one_row ? count : tile.columns);
-  }
+  one_row ? run_as_one_row(loop, input_count, tile) : run_rows(loop, input_count, tile);
   if (tile.planes[0].data != output.data) {
     copy_tile(output, tile.planes[0], tile.rows, tile.columns);
   }
@@ -172,7 +224,13 @@ template <class T>
     };
     if (run_flat(call, loop, grain, axis.size, length_of)) return;
   }
-  iterator.for_each_tile(grain, [&](const Iterator::Tile& tile) { run_tile(loop, count, tile); });
+  bool needs_buffers = iterator.axes().empty() || iterator.axes()[0].size < kLongRow<T>;
+  for (int i = 0; i <= count && !needs_buffers; ++i) {
+    needs_buffers = !is_usable<T>(i, operands[i].dtype(), iterator.axes()[0].strides[i]);
+  }
+  iterator.for_each_tile(
+      grain, [&](const Iterator::Tile& tile) { run_tile(loop, count, tile); },
+      needs_buffers ? Iterator::kTileSize : kUnbufferedTile);
 }
 
 /// Builds no iterator if every operand is dense, of the compute dtype and whole, or is a scalar.

@@ -1,6 +1,5 @@
 // A kernel for each formula, and another for each derivative that is fused.
 #include <array>
-#include <utility>
 
 #include "cpu/vector/elementwise.h"
 #include "cpu/vector/rare_math.h"
@@ -21,29 +20,23 @@ WHERRY_INLINE Vector<T> load(const T* from) {
   return value;
 }
 
-template <class F, Pass Direction, class T, size_t... Index>
-WHERRY_INLINE void loop_over(const Stream<T>* inputs, T* output, int64_t vectors,
-                             std::index_sequence<Index...> /*inputs*/) {
-  using V = Vector<T>;
-  const T* data[] = {inputs[Index].data...};
-  const int64_t steps[] = {inputs[Index].step...};
-  for (const T* const end = output + vectors * V::kLanes; output != end; output += V::kLanes) {
+template <class F, Pass Direction>
+struct Form {
+  template <class T, class... Others>
+  WHERRY_INLINE static Vector<T> at(const T* first, const Others*... others) {
     if constexpr (Direction == Pass::kBackward) {
-      F::backward(load(data[Index])...).store(output);
+      return F::backward(load(first), load(others)...);
     } else if constexpr (F::kTypes == Types::kPredicate) {
-      where(F::forward(load(data[Index])...), V(1), V(0)).store(output);
+      return where(F::forward(load(first), load(others)...), Vector<T>(1), Vector<T>(0));
     } else {
-      F::forward(load(data[Index])...).store(output);
+      return F::forward(load(first), load(others)...);
     }
-    ((data[Index] += steps[Index]), ...);
   }
-}
+};
 
 template <class F, Pass Direction, class T>
-void loop(const Stream<T>* inputs, T* output, int64_t vectors) {
-  constexpr int kInputs = F::kArity + (Direction == Pass::kBackward ? 1 : 0);
-  loop_over<F, Direction>(inputs, output, vectors, std::make_index_sequence<kInputs>());
-}
+constexpr Loop<T> kLoopOf =
+    kLoop<Form<F, Direction>, T, F::kArity + (Direction == Pass::kBackward ? 1 : 0)>;
 
 /// Whether `F` only compares and combines bits, so that bytes of 0 and 1 give such a byte.
 template <class F>
@@ -57,13 +50,13 @@ constexpr Elementwise describe() {
   Elementwise formula = {.grain = formulas::kRunsOnIntegers<F> ? 16384 : 4096,
                          .divides = F::kDivides};
   if constexpr (formulas::kRunsOnFloats<F>) {
-    formula.on_floats = loop<F, Direction, float>;
-    formula.on_doubles = loop<F, Direction, double>;
+    formula.on_floats = kLoopOf<F, Direction, float>;
+    formula.on_doubles = kLoopOf<F, Direction, double>;
   }
   if constexpr (formulas::kRunsOnIntegers<F> && Direction == Pass::kForward) {
-    formula.on_integers = loop<F, Direction, int64_t>;
+    formula.on_integers = kLoopOf<F, Direction, int64_t>;
   }
-  if constexpr (kRunsOnBools<F>) formula.on_bools = loop<F, Direction, int8_t>;
+  if constexpr (kRunsOnBools<F>) formula.on_bools = kLoopOf<F, Direction, int8_t>;
   return formula;
 }
 

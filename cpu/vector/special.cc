@@ -1,6 +1,5 @@
 // A kernel for each of the rarer formulas.
 #include <array>
-#include <utility>
 
 #include "cpu/vector/elementwise.h"
 #include "cpu/vector/float_bits.h"
@@ -34,39 +33,33 @@ WHERRY_INLINE Vector<T> all_lanes(const Inputs*... inputs) {
   return result;
 }
 
-template <class F, class T, class... Streams>
-WHERRY_INLINE void loop_over(T* output, int64_t vectors, Streams... inputs) {
-  using V = Vector<T>;
-  for (const T* const end = output + vectors * V::kLanes; output != end; output += V::kLanes) {
-    if constexpr (requires { OnBits<F>::forward(V::load(inputs.data)...); }) {
-      all_lanes<OnBits<F>, F, T>(inputs.data...).store(output);
+template <class F>
+struct FastestForm {
+  template <class T, class... Others>
+  WHERRY_INLINE static Vector<T> at(const T* first, const Others*... others) {
+    using V = Vector<T>;
+    if constexpr (requires { OnBits<F>::forward(V::load(first), V::load(others)...); }) {
+      return all_lanes<OnBits<F>, F, T>(first, others...);
     } else if constexpr (special::kIsScalar<F, T, V>) {
-      each_lane<F, T>(inputs.data...).store(output);
+      return each_lane<F, T>(first, others...);
     } else {
-      all_lanes<F, F, T>(inputs.data...).store(output);
+      return all_lanes<F, F, T>(first, others...);
     }
-    ((inputs.data += inputs.step), ...);
   }
-}
+};
 
-template <class F, class T, int... Input>
-constexpr Loop<T> loop(std::integer_sequence<int, Input...> /*inputs*/) {
-  if constexpr (!special::kRunsOn<F, T>) {
-    return nullptr;
-  } else {
-    return [](const Stream<T>* inputs, T* output, int64_t vectors) {
-      loop_over<F>(output, vectors, inputs[Input]...);
-    };
-  }
+template <class F, class T>
+constexpr Loop<T> loop_of() {
+  if constexpr (special::kRunsOn<F, T>) return kLoop<FastestForm<F>, T, F::kArity>;
+  return nullptr;
 }
 
 template <class F>
 WherryStatus special_kernel(const WherryCall* call) {
-  using Inputs = std::make_integer_sequence<int, F::kArity>;
   static constexpr Elementwise kFormula = {
-      .on_floats = loop<F, float>(Inputs()),
-      .on_doubles = loop<F, double>(Inputs()),
-      .on_integers = loop<F, int64_t>(Inputs()),
+      .on_floats = loop_of<F, float>(),
+      .on_doubles = loop_of<F, double>(),
+      .on_integers = loop_of<F, int64_t>(),
       .grain = special::kIsScalar<F, float, Vector<float>> ? 1024 : 4096};
   return run_elementwise(call, kFormula);
 }
