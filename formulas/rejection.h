@@ -22,11 +22,16 @@ struct SamplePair {
   double u, v;
 };
 
-/// The draws of one element. Its nth block is number `element + n * 2^48` of the launch.
+/// The draws of one element. Its nth block is number `element + n * kStride` of the launch.
 class ElementDraws {
  public:
-  WHERRY_INLINE ElementDraws(PhiloxStream stream, std::uint64_t element)
-      : stream_(stream), index_(element) {}
+  static constexpr std::uint64_t kStride = std::uint64_t{1} << 48;
+
+  /// A caller that draws many blocks at once may bring the element's first two.
+  WHERRY_INLINE ElementDraws(PhiloxStream stream, std::uint64_t element,
+                             const PhiloxBlock* first = nullptr,
+                             const PhiloxBlock* second = nullptr)
+      : stream_(stream), index_(element), next_(first), after_next_(second) {}
 
   /// Both are uniform on (0, 1), without its ends.
   WHERRY_INLINE SamplePair next() {
@@ -49,8 +54,10 @@ class ElementDraws {
 
  private:
   WHERRY_INLINE PhiloxBlock next_block() {
-    const PhiloxBlock block = philox_block(stream_, index_);
-    index_ += std::uint64_t{1} << 48;
+    const PhiloxBlock block = next_ != nullptr ? *next_ : philox_block(stream_, index_);
+    next_ = after_next_;
+    after_next_ = nullptr;
+    index_ += kStride;
     return block;
   }
 
@@ -61,6 +68,8 @@ class ElementDraws {
 
   PhiloxStream stream_;
   std::uint64_t index_;
+  const PhiloxBlock* next_;
+  const PhiloxBlock* after_next_;
 };
 
 /// `log(rate^k * exp(-rate) / k!)`, by Stirling's series where its terms would cancel.
@@ -236,7 +245,10 @@ struct SamplerLaunch {
         samples(call.output().template data<double>()) {}
 
   WHERRY_INLINE void operator()(std::int64_t element) const {
-    ElementDraws draws(stream, element);
+    sample(element, ElementDraws(stream, element));
+  }
+
+  WHERRY_INLINE void sample(std::int64_t element, ElementDraws draws) const {
     if constexpr (Sampler::kArity == 1) {
       samples[element] = Sampler::of(draws, first[element]);
     } else {

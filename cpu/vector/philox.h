@@ -11,9 +11,22 @@
 namespace wherry::cpu::WHERRY_TARGET {
 
 #if HWY_TARGET != HWY_SCALAR
+/// The two keys of each round, in every lane.
+struct RoundKeys {
+  explicit RoundKeys(std::uint64_t seed) {
+    for (std::uint64_t round = 0; round < formulas::kPhiloxRounds; ++round) {
+      first[round] = seed + round * formulas::kPhiloxFirstKeyStep;
+      second[round] = (seed >> 32) + round * formulas::kPhiloxSecondKeyStep;
+    }
+  }
+
+  Vector<std::uint64_t> first[formulas::kPhiloxRounds];
+  Vector<std::uint64_t> second[formulas::kPhiloxRounds];
+};
+
 /// Writes `Groups` vectors of blocks. A round waits for the one before, so groups take turns.
 template <int Groups>
-WHERRY_INLINE void draw_vectors(formulas::PhiloxStream stream, std::uint64_t first,
+WHERRY_INLINE void draw_vectors(const RoundKeys& keys, std::uint64_t offset, std::uint64_t first,
                                 std::uint32_t* words) {
   // A lane holds one word in its low half. The high half is ignored until the end.
   using Lanes = Vector<std::uint64_t>;
@@ -36,17 +49,16 @@ WHERRY_INLINE void draw_vectors(formulas::PhiloxStream stream, std::uint64_t fir
 #pragma GCC unroll 4
   for (int group = 0; group < Groups; ++group) {
     const Lanes index = Lanes::load(kSteps.data()) + (first + group * Lanes::kLanes);
-    blocks[group] = {index, high(index), stream.offset, stream.offset >> 32};
+    blocks[group] = {index, high(index), offset, offset >> 32};
   }
 #pragma GCC unroll 10
   for (std::uint64_t round = 0; round < formulas::kPhiloxRounds; ++round) {
-    const Lanes first_key = stream.seed + round * formulas::kPhiloxFirstKeyStep;
-    const Lanes second_key = (stream.seed >> 32) + round * formulas::kPhiloxSecondKeyStep;
 #pragma GCC unroll 4
     for (auto& block : blocks) {
       const Lanes left = times(block[0], formulas::kPhiloxFirstMultiplier);
       const Lanes right = times(block[2], formulas::kPhiloxSecondMultiplier);
-      block = {high(right) ^ block[1] ^ first_key, right, high(left) ^ block[3] ^ second_key, left};
+      block = {high(right) ^ (block[1] ^ keys.first[round]), right,
+               high(left) ^ (block[3] ^ keys.second[round]), left};
     }
   }
 #pragma GCC unroll 4
@@ -68,12 +80,14 @@ inline void draw_blocks(formulas::PhiloxStream stream, std::uint64_t first, int6
   int64_t done = 0;
 #if HWY_TARGET != HWY_SCALAR
   constexpr int64_t kLanes = Vector<std::uint64_t>::kLanes;
-  for (; done + 2 * kLanes <= count; done += 2 * kLanes) {
-    draw_vectors<2>(stream, first + done, words + done * formulas::kPhiloxWords);
-  }
-  if (done + kLanes <= count) {
-    draw_vectors<1>(stream, first + done, words + done * formulas::kPhiloxWords);
-    done += kLanes;
+  if (count >= kLanes) {
+    const RoundKeys keys(stream.seed);
+    for (; done + 3 * kLanes <= count; done += 3 * kLanes) {
+      draw_vectors<3>(keys, stream.offset, first + done, words + done * formulas::kPhiloxWords);
+    }
+    for (; done + kLanes <= count; done += kLanes) {
+      draw_vectors<1>(keys, stream.offset, first + done, words + done * formulas::kPhiloxWords);
+    }
   }
 #endif
   for (; done < count; ++done) {
