@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "formulas/arithmetic.h"
+#include "ops/apply_formula.h"
 #include "ops/comparable.h"
 #include "ops/picks.h"
 #include "tensor/primitives/uniqueness.h"
@@ -91,10 +93,12 @@ Tensor numbers_of_runs(const Tensor& starts) {
 
 /// The length of each run, from where each begins and the length of them all.
 Tensor lengths_of_runs(const Tensor& firsts, int64_t total) {
-  const Tensor lengths = empty_like(firsts);
-  copy_(slice(lengths, 0, 0, -1), slice(firsts, 0, 1, std::nullopt));
-  fill_(slice(lengths, 0, -1, std::nullopt), total);
-  return sub_(lengths, firsts);
+  Tensor lengths = empty_like(firsts);
+  const auto last_of = [](const Tensor& x) { return slice(x, 0, -1, std::nullopt); };
+  apply_into<formulas::Sub>(slice(lengths, 0, 0, -1), slice(firsts, 0, 1, std::nullopt),
+                            slice(firsts, 0, 0, -1));
+  apply_into<formulas::Sub>(last_of(lengths), Scalar(total), last_of(firsts));
+  return lengths;
 }
 
 /// The first of each run of slices, as they lie in `order`, or in place if that is undefined.
@@ -197,10 +201,14 @@ Unique unique(const Tensor& input, bool return_inverse, bool return_counts,
 Unique unique_consecutive(const Tensor& input, bool return_inverse, bool return_counts,
                           std::optional<int64_t> dim) {
   WHERRY_OP(unique_consecutive, input, return_inverse, return_counts, dim);
-  const Tensor starts =
-      dim ? any(starts_of_runs(slices_as_columns(input, existing_dim(*dim, input.dim()))), 0)
-          : starts_of_runs(flatten(alias(input)));
-  return firsts_of_runs(input, dim, starts, {}, return_inverse, return_counts);
+  if (dim) {
+    const Tensor columns = slices_as_columns(input, existing_dim(*dim, input.dim()));
+    return firsts_of_runs(input, dim, any(starts_of_runs(columns), 0), {}, return_inverse,
+                          return_counts);
+  }
+  const Tensor rows = contiguous(input);  // So that it is copied once at most.
+  return firsts_of_runs(rows, dim, starts_of_runs(flatten(alias(rows))), {}, return_inverse,
+                        return_counts);
 }
 
 }  // namespace wherry

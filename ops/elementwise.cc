@@ -101,6 +101,7 @@ Tensor power(Output output, const Operand& base, const Operand& exponent) {
   }
   if (base.tensor().is_floating_point()) {
     if (number == 0) return output.of<formulas::special::PowZero>(base);
+    if (number == 1) return output.of<formulas::Mul>(base, exponent);
     if (number == -2) return output.of<formulas::special::PowMinusTwo>(base, exponent);
   }
   check(number >= 0 || is_differentiable(result_type(base, exponent)),

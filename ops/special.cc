@@ -263,11 +263,19 @@ Tensor special::modified_bessel_k1(const Tensor& input) {
 Tensor special::spherical_bessel_j0(const Tensor& input) {
   WHERRY_NAMED_OP("special_spherical_bessel_j0", spherical_bessel_j0, input);
   const Widened wide(input);
-  const Tensor is_near = abs(wide.x) < 1;
-  const Tensor is_far = isinf(wide.x);
-  const Tensor rest = where(is_near | is_far, 1, wide.x);
-  const Tensor near = sinc(where(is_near, wide.x, 0) / kPi);
-  return wide.narrowed(where(is_near, near, where(is_far, 0, sin(rest) / rest)));
+  // The quotient is accurate wherever it is defined, but its derivative cancels near zero.
+  const Tensor x = alias(wide.x);
+  const Tensor result = where(x == 0, 1, where(abs(x) == HUGE_VAL, 0, sin(x) / x));
+  record({result}, {wide.x}, {wide.x}, [](Backward& pass) {
+    const Tensor saved = pass.saved(0);
+    const Tensor is_near = abs(saved) < 1;
+    const Tensor is_far = isinf(saved);
+    const Tensor rest = where(is_near | is_far, 1, saved);
+    const Tensor near = sinc_slope(pass.grad(), where(is_near, saved, 0) / kPi) / kPi;
+    const Tensor beyond = pass.grad() * (cos(rest) - sin(rest) / rest) / rest;
+    pass.give(0, where(is_near, near, where(is_far, 0, beyond)));
+  });
+  return wide.narrowed(result);
 }
 
 }  // namespace wherry

@@ -1,5 +1,7 @@
 #include "cpu/vector/copy.h"
 
+#include <concepts>
+
 #include "cpu/pool.h"
 #include "cpu/scratch.h"
 #include "cpu/vector/vector.h"
@@ -35,6 +37,28 @@ template <class To, class From>
     for (int64_t i = 0; i < kBatch; ++i) convert_at(done + i);
   }
   for (; done < count; ++done) convert_at(done);
+}
+
+/// The instruction gives what `truncated` does for a value out of range, which spares the check.
+/// Returns the number of elements that it did.
+template <class To>
+int64_t truncate_natively([[maybe_unused]] To* __restrict to, [[maybe_unused]] const float* from,
+                          [[maybe_unused]] int64_t count) {
+  int64_t done = 0;
+#if HWY_TARGET == HWY_AVX2
+  constexpr int64_t kBatch = 32;
+  for (; done + kBatch <= count; done += kBatch) {
+    std::int32_t words[kBatch];
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < kBatch; i += Vector<float>::kLanes) {
+      using Words = Vector<std::int32_t>;
+      Words(Words::Raw{_mm256_cvttps_epi32(Vector<float>::load(from + done + i).raw.raw)})
+          .store(words + i);
+    }
+    for (int64_t i = 0; i < kBatch; ++i) to[done + i] = static_cast<To>(words[i]);
+  }
+#endif
+  return done;
 }
 
 /// Rounds as `Vector::store` does, but two vectors at a time, which one shuffle then joins. Returns
@@ -81,6 +105,9 @@ void convert_typed(void* target, const void* source, int64_t count) {
     std::memmove(to, from, count * sizeof(To));
   } else if constexpr (std::is_same_v<From, bool> && !kIsHalf<To>) {
     convert_run(to, static_cast<const Truth*>(source), count);
+  } else if constexpr (std::is_same_v<From, float> && std::signed_integral<To> && sizeof(To) <= 4) {
+    const int64_t done = truncate_natively(to, from, count);
+    convert_run(to + done, from + done, count - done);
   } else if constexpr (!kIsHalf<To> && !kIsHalf<From>) {
     convert_run(to, from, count);
   } else if constexpr (std::is_same_v<To, float> || std::is_same_v<From, float>) {

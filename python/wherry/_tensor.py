@@ -220,6 +220,8 @@ class Methods:
                 return _core.to(self, args[0])
             if kind is _core.device or kind is str:
                 return _core.to(self, args[0], bool(non_blocking))
+        if not args and not copy and device is None and dtype is None and tensor is None:
+            return self if memory_format is None else _core.to(self, memory_format)
         if tensor is not None:
             device, dtype = tensor.device, tensor.dtype
         if len(args) > 1 and isinstance(args[-1], bool):  # One flag or both came by position.

@@ -212,7 +212,7 @@ Arrays layouts(WherryDtype dtype, const Shape& shape) {
 }
 
 TEST(Elementwise, AnyLayoutBroadcastAndDtype) {
-  for (const Shape& shape : {Shape{1, 1, 1}, {2, 3, 5}, {2, 35, 67}, {1, 2, 2100}}) {
+  for (const Shape& shape : {Shape{1, 1, 1}, {2, 3, 5}, {2, 530, 19}, {2, 35, 67}, {1, 2, 2100}}) {
     for (const WherryDtype dtype : {kWherryFloat32, kWherryBFloat16}) {
       Arrays inputs = layouts(dtype, shape);
       for (const Shape& part : {Shape{}, {shape[2]}, {shape[1], 1}, {shape[0], 1, shape[2]}}) {
@@ -272,6 +272,26 @@ TEST(Copy, ConvertsBetweenAllDtypesAndLayouts) {
       }
     }
   }
+}
+
+TEST(Copy, FloatsOutOfAnIntegersRangeGiveWhatX86Does) {
+  const auto repeated = [](const std::vector<double>& few) {
+    std::vector<double> many(77);
+    for (size_t i = 0; i < many.size(); ++i) many[i] = few[i % few.size()];
+    return many;
+  };
+  const Array x(kWherryFloat32, {77}, repeated({-2.9, 300.5, 70000, 3e9, -INFINITY, NAN, 127}));
+  const std::pair<WherryDtype, std::vector<double>> cases[] = {
+      {kWherryInt8, {-2, 44, 112, 0, 0, 0, 127}},
+      {kWherryInt16, {-2, 300, 4464, 0, 0, 0, 127}},
+      {kWherryInt32, {-2, 300, 70000, INT32_MIN, INT32_MIN, INT32_MIN, 127}}};
+  on_each_target([&] {
+    for (const auto& [dtype, wanted] : cases) {
+      const Array result(dtype, x.shape);
+      launch("copy", {x}, {result});
+      expect_close(result, repeated(wanted), 0);
+    }
+  });
 }
 
 TEST(Copy, HalfTypesRoundAsTheScalarConversionsDo) {
