@@ -34,8 +34,8 @@ def model_for(job, scale):
         "depth": lambda: gpt(depth=2 * scale),
         "LSTM's sequence": lambda: on_text(RecurrentModel(100, 64, 128, 1), (32, 32 * scale)),
         "attention's sequence": lambda: gpt(batch=2, length=128 * scale),
-        # With fewer the small job stays in the caches, where each tensor takes half the time.
-        "parameter tensors": lambda: perceptron([32] * 600 * scale, nn.Tanh, batch=8),
+        # With fewer the small job stays in the caches, where a tensor takes a third of the time.
+        "parameter tensors": lambda: perceptron([32] * 2000 * scale, nn.Tanh, batch=8),
     }[job]()
 
 
