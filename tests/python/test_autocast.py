@@ -47,6 +47,13 @@ def test_float64_and_integers_are_left_alone():
             assert (wherry.ones(2, 2, dtype=dtype) @ wherry.ones(2, 2, dtype=dtype)).dtype == dtype
 
 
+def test_the_parts_of_complex_numbers_are_widened():
+    with wherry.autocast("cpu"):
+        pairs = wherry.ones(2, 2) @ wherry.ones(2, 2)
+        assert wherry.view_as_complex(pairs).tolist() == [2 + 2j] * 2
+        assert wherry.polar(pairs, pairs).dtype == wherry.complex64
+
+
 def test_float32_means_off_and_other_dtypes_are_refused():
     with wherry.autocast("cpu", float32):
         assert product_dtype() == float32
