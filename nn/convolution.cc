@@ -1,6 +1,7 @@
 #include "wherry/nn/convolution.h"
 
 #include "ops/convolution.h"
+#include "ops/image_layout.h"
 #include "tensor/check.h"
 #include "wherry/creation.h"
 #include "wherry/nn/init.h"
@@ -23,7 +24,7 @@ Tensor blank_weight(int rank, int64_t in_channels, int64_t out_channels, const S
                     " output channels do not both divide into ", groups, " groups");
   Shape shape = kIsTransposed ? Shape{in_channels, out_channels / groups}
                               : Shape{out_channels, in_channels / groups};
-  shape.append(for_each_axis(kernel_size, rank, join({name, rank, "d: kernel_size"}).c_str(), 0));
+  shape.append(for_each_dim(kernel_size, rank, join({name, rank, "d: kernel_size"}).c_str(), 0));
   return empty(shape, {.dtype = options.dtype, .device = options.device});
 }
 

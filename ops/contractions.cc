@@ -2,6 +2,7 @@
 
 #include "ops/overwrite.h"
 #include "ops/terms.h"
+#include "tensor/complex_parts.h"
 #include "wherry/products.h"
 
 namespace wherry {
@@ -15,8 +16,6 @@ Dims counting(int64_t first, int64_t count) {
   while (numbers.size() < count) numbers.push_back(first + numbers.size());
   return numbers;
 }
-
-bool equals(Scalar factor, double value) { return factor.real() == value && factor.imag() == 0; }
 
 /// The shape with ones in front up to `rank`, and a further 1 after or before each size.
 Shape spaced(const Shape& shape, int64_t rank, bool is_outer) {

@@ -2,6 +2,7 @@
 
 #include "ops/convolution.h"
 #include "ops/convolution_geometry.h"
+#include "ops/image_layout.h"
 #include "tensor/memory_format.h"
 #include "tensor/primitives/convolution.h"
 #include "wherry/complex.h"
@@ -15,7 +16,7 @@ using namespace detail;
 namespace {
 
 /// Settings stay below this, so that no arithmetic on them and on sizes overflows.
-constexpr int64_t kLargestSetting = INT32_MAX;
+constexpr int64_t kLargestSpan = INT32_MAX;
 
 using Geometry = ConvolutionGeometry;
 
@@ -151,7 +152,7 @@ int64_t rank_of(const Tensor& input, const Tensor& weight) {
 Shape kernel_spans(const Tensor& weight, const Shape& dilation) {
   Shape spans = weight.shape().slice(2, weight.dim());
   for (int64_t axis = 0; axis < spans.size(); ++axis) {
-    check(spans[axis] > 0 && spans[axis] <= kLargestSetting, "the weight's shape ", weight.shape(),
+    check(spans[axis] > 0 && spans[axis] <= kLargestSpan, "the weight's shape ", weight.shape(),
           " gives a kernel of size ", spans[axis]);
     spans[axis] = (spans[axis] - 1) * dilation[axis] + 1;
   }
@@ -167,9 +168,9 @@ class Convolution {
         input_(input),
         weight_(weight),
         bias_(bias),
-        geometry_{for_each_axis(settings.stride, rank, "stride", 1),
-                  for_each_axis(settings.padding, rank, "padding", 0),
-                  for_each_axis(settings.dilation, rank, "dilation", 1), settings.groups} {
+        geometry_{for_each_dim(settings.stride, rank, "stride", 1),
+                  for_each_dim(settings.padding, rank, "padding", 0),
+                  for_each_dim(settings.dilation, rank, "dilation", 1), settings.groups} {
     check_ranks(rank, input, weight);
     if (!input.is_complex()) check_floating(input);
     check_like_input(weight, "weight");
@@ -286,7 +287,7 @@ Shape ends_of(const Shape& before, const Shape& after) {
 
 /// Half of what keeps the sizes, rounded down or up.
 Shape same_padding(const Tensor& weight, const Shape& dilation, bool rounds_up) {
-  Shape padding = kernel_spans(weight, for_each_axis(dilation, weight.dim() - 2, "dilation", 1));
+  Shape padding = kernel_spans(weight, for_each_dim(dilation, weight.dim() - 2, "dilation", 1));
   for (int64_t& size : padding) size = (rounds_up ? size : size - 1) / 2;
   return padding;
 }
@@ -316,7 +317,7 @@ Tensor with_named_padding(int64_t rank, const Tensor& input, const Tensor& weigh
 Tensor transposed(int64_t rank, const Tensor& input, const Tensor& weight, const Tensor& bias,
                   const Shape& output_padding, const Geometry& settings) {
   Convolution convolution(rank, true, input, weight, bias, settings);
-  const Shape extra = for_each_axis(output_padding, rank, "output_padding", 0);
+  const Shape extra = for_each_dim(output_padding, rank, "output_padding", 0);
   Shape sizes = convolution.least_image_sizes();
   for (int64_t axis = 0; axis < rank; ++axis) {
     check(extra[axis] < std::max(convolution.stride()[axis], convolution.dilation()[axis]),
@@ -367,16 +368,6 @@ WHERRY_DEFINE_CONVOLUTIONS(3)
 
 namespace detail {
 
-Shape for_each_axis(const Shape& setting, int64_t rank, const char* name, int64_t least) {
-  check(setting.size() == 1 || setting.size() == rank, name, " needs one number or ", rank,
-        ", but it is ", setting);
-  for (const int64_t value : setting) {
-    check(value >= least && value <= kLargestSetting, name, " must lie between ", least, " and ",
-          kLargestSetting, ", but it is ", setting);
-  }
-  return setting.size() == rank ? setting : Shape::filled(rank, setting[0]);
-}
-
 Shape convolved_sizes(const Tensor& input, const Tensor& weight, const Tensor& bias,
                       const ConvolutionGeometry& geometry) {
   return Convolution(geometry.rank(), false, input, weight, bias, geometry).feature_sizes();
@@ -385,7 +376,7 @@ Shape convolved_sizes(const Tensor& input, const Tensor& weight, const Tensor& b
 Tensor pad_for_kernel(const Tensor& input, const Tensor& weight, const Shape& padding,
                       std::string_view mode) {
   WHERRY_OP(pad_for_kernel, input, weight, padding, mode);
-  const Shape sizes = for_each_axis(padding, rank_of(input, weight), "padding", 0);
+  const Shape sizes = for_each_dim(padding, rank_of(input, weight), "padding", 0);
   return pad(input, ends_of(sizes, sizes), mode);
 }
 

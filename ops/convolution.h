@@ -8,9 +8,6 @@
 
 namespace wherry::detail {
 
-/// One setting for each of `rank` axes, from one for all or one for each.
-Shape for_each_axis(const Shape& setting, std::int64_t rank, const char* name, std::int64_t least);
-
 /// Pads both ends of the axes that `weight` slides along, in one of the modes of `pad`.
 Tensor pad_for_kernel(const Tensor& input, const Tensor& weight, const Shape& padding,
                       std::string_view mode);

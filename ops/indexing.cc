@@ -12,16 +12,8 @@ namespace {
 
 using Form = Picks::Form;
 
-/// These ops take a tensor with no dimensions as one of shape [1].
-Tensor with_a_dim(const Tensor& tensor) { return tensor.dim() > 0 ? tensor : unsqueeze(tensor, 0); }
-
 Tensor contiguous_copy(const Tensor& input) {
   return input.is_contiguous() ? clone(input) : contiguous(input);
-}
-
-void check_same_dtype(const Tensor& input, const Tensor& source) {
-  check(source.dtype() == input.dtype(), "the input is ", input.dtype(), " but the source is ",
-        source.dtype(), ". Convert one with to().");
 }
 
 Picks slices_of(const Tensor& input, int64_t dim, const Tensor& index, Form form = Form::kSlices) {

@@ -1,7 +1,7 @@
 #include "ops/packed_convolution.h"
 
-#include "ops/convolution.h"
 #include "ops/convolution_geometry.h"
+#include "ops/image_layout.h"
 #include "tensor/primitives/packed_convolution.h"
 
 namespace wherry::detail {
@@ -24,9 +24,9 @@ PackedConvolution::PackedConvolution(const Tensor& weight, const Tensor& bias, c
             weight.device().is_cpu(),
         "a packed convolution needs a float32 weight on the CPU, with 3 to 5 dimensions and not ",
         "empty, but it is ", weight.dtype(), " of shape ", weight.shape(), " on ", weight.device());
-  stride_ = for_each_axis(stride, rank, "stride", 1);
-  padding_ = for_each_axis(padding, rank, "padding", 0);
-  dilation_ = for_each_axis(dilation, rank, "dilation", 1);
+  stride_ = for_each_dim(stride, rank, "stride", 1);
+  padding_ = for_each_dim(padding, rank, "padding", 0);
+  dilation_ = for_each_dim(dilation, rank, "dilation", 1);
 }
 
 Shape PackedConvolution::result_shape(const Tensor& input) const {

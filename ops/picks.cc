@@ -110,6 +110,13 @@ void record_with(const Picks& picks, TensorRef result, std::initializer_list<Ten
 
 }  // namespace
 
+Tensor with_a_dim(const Tensor& tensor) { return tensor.dim() > 0 ? tensor : unsqueeze(tensor, 0); }
+
+void check_same_dtype(const Tensor& input, const Tensor& source) {
+  check(source.dtype() == input.dtype(), "the input is ", input.dtype(), " but the source is ",
+        source.dtype(), ". Convert one with to().");
+}
+
 Tensor positions_of(const Tensor& index) {
   if (index.dtype() == kInt64) return index;
   check(index.dtype() == kInt32 || index.numel() == 0,

@@ -25,6 +25,12 @@ struct Picks {
   std::vector<Tensor> indices;  ///< Of dtype int64.
 };
 
+/// Indexing ops take a tensor with no dimensions as one of shape [1].
+Tensor with_a_dim(const Tensor& tensor);
+
+/// Throws unless `source`, which is to be written into `input`, has its dtype.
+void check_same_dtype(const Tensor& input, const Tensor& source);
+
 /// An int32 or int64 `index` as int64. Throws for any other dtype.
 Tensor positions_of(const Tensor& index);
 

@@ -1,6 +1,7 @@
 #include "wherry/rearranging.h"
 
 #include "ops/op.h"
+#include "tensor/memory_format.h"
 
 namespace wherry {
 
@@ -11,20 +12,9 @@ namespace {
 /// `cat` takes a tensor of shape [0] as nothing, whatever the rank of the others.
 bool is_placeholder(const Tensor& tensor) { return tensor.shape() == Shape{0}; }
 
-/// Whether a batch of images or volumes has its channels innermost, and the rest in order.
+/// A tensor that is row-major as well, as one with a single channel may be, does not count.
 bool is_channels_last(const Tensor& tensor) {
-  if (tensor.is_contiguous() || (tensor.dim() != 4 && tensor.dim() != 5)) return false;
-  int64_t span = tensor.stride(1) * tensor.size(1);
-  for (int64_t dim = tensor.dim() - 1; dim >= 0; --dim) {
-    if (dim == 1) continue;
-    if (span == 0 || tensor.stride(dim) < span) return false;
-    span = tensor.stride(dim) * tensor.size(dim);
-  }
-  return true;
-}
-
-Layout channels_last_layout(const Shape& shape) {
-  return dense_layout(shape, shape.size() == 4 ? Shape{4, 1, 3, 2} : Shape{5, 1, 4, 3, 2});
+  return !tensor.is_contiguous() && suggested_format(tensor) != MemoryFormat::kContiguous;
 }
 
 enum class Side : std::uint8_t { kBelow, kAbove };
@@ -66,7 +56,7 @@ Tensor cat(const std::vector<Tensor>& tensors, int64_t dim) {
   shape[dim] = starts.back();
 
   Tensor result = std::all_of(tensors.begin(), tensors.end(), is_channels_last)
-                      ? allocate(channels_last_layout(shape), dtype, model.device())
+                      ? allocate(layout_in(shape, suggested_format(model)), dtype, model.device())
                       : allocate(shape, dtype, model.device());
   for (int64_t i = 0; i < std::ssize(tensors); ++i) {
     if (tensors[i].numel() == 0) continue;

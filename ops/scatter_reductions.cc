@@ -121,8 +121,7 @@ Tensor products(const Tensor& start, bool is_spare, const Scatter& scatter) {
 }
 
 Tensor reduced(const Tensor& input, const Scatter& scatter, Reduce reduce, bool include_self) {
-  check(scatter.values.dtype() == input.dtype(), "the input is ", input.dtype(),
-        " but the source is ", scatter.values.dtype(), ". Convert one with to().");
+  check_same_dtype(input, scatter.values);
   check(reduce != Reduce::kMean || input.dtype() != kBool, "bool tensors have no mean");
   if (reduce >= Reduce::kProduct) check_real(input);
   // Marking where values arrive takes a pass over the input, and overwriting there one over them.
@@ -145,9 +144,6 @@ Tensor reduced(const Tensor& input, const Scatter& scatter, Reduce reduce, bool 
   if (!is_differentiable(input.dtype())) return to(div(sums, counts, "floor"), input.dtype());
   return to(sums / to(counts, to_real(wide(input.dtype()))), input.dtype());
 }
-
-/// These ops take a tensor with no dimensions as one of shape [1].
-Tensor with_a_dim(const Tensor& tensor) { return tensor.dim() > 0 ? tensor : unsqueeze(tensor, 0); }
 
 Tensor shaped_as(const Tensor& input, const Tensor& result) {
   return input.dim() > 0 ? result : view(result, {});

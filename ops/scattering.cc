@@ -12,11 +12,6 @@ using namespace detail;
 
 namespace {
 
-void check_dtypes(const Tensor& input, const Tensor& source) {
-  check(source.dtype() == input.dtype(), "the input is ", input.dtype(), " but the source is ",
-        source.dtype(), ". Convert one with to().");
-}
-
 Picks flat_picks(const Tensor& index) {
   return {Picks::Form::kSlicesFromEitherEnd, 0, {flatten(positions_of(index))}};
 }
@@ -41,7 +36,7 @@ Tensor take(const Tensor& input, const Tensor& index) {
 
 Tensor put_(const Tensor& input, const Tensor& index, const Tensor& source, bool accumulate) {
   WHERRY_OP(put_, input, index, source, accumulate);
-  check_dtypes(input, source);
+  check_same_dtype(input, source);
   check<IndexError>(index.numel() == source.numel(), "there are ", index.numel(), " positions but ",
                     source.numel(), " values");
   if (!view_strides(input.impl().layout, input.numel())) {
@@ -59,7 +54,7 @@ Tensor put(const Tensor& input, const Tensor& index, const Tensor& source, bool 
 Tensor masked_scatter(const Tensor& input, const Tensor& mask, const Tensor& source) {
   WHERRY_OP(masked_scatter, input, mask, source);
   check(mask.dtype() == kBool, "the mask must be bool, but it is ", mask.dtype());
-  check_dtypes(input, source);
+  check_same_dtype(input, source);
   const Shape shape = broadcast_shapes(input.shape(), mask.shape());
   const Tensor places = flatten(expand(mask, shape));
   const std::string shortage =
