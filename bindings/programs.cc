@@ -44,10 +44,8 @@ void bind_recorder(py::module_& core) {
       }))
       .def("open", &Recorder::open)
       .def("close", &Recorder::close)
-      .def("preserve", &Recorder::preserve)
       .def("name_state", &Recorder::name_state)
       .def("add_input", add_input)
-      .def("value_of", &Recorder::value_of)
       .def("refuse", &Recorder::refuse)
       .def("cond",
            [](Recorder& self, const Tensor& condition, const py::function& if_true,

@@ -14,23 +14,6 @@ namespace {
 /// Enough of a file's start to tell its format.
 constexpr std::int64_t kTellingBytes = 512;
 
-/// Puts the file's name before the cause of a failure.
-template <class Load>
-Tree naming(const std::string& name, const Load& load) {
-  const auto explained = [&](const Error& cause) {
-    return join({"cannot load '", name, "': ", cause.what()});
-  };
-  try {
-    return load();
-  } catch (const FileError&) {
-    throw;
-  } catch (const OutOfMemoryError& cause) {
-    throw OutOfMemoryError(explained(cause));
-  } catch (const Error& cause) {
-    throw Error(explained(cause));
-  }
-}
-
 Tree load_safetensors(InputFile& file, const std::string& path, const Place& place, bool maps) {
   const auto read = [&](auto buffer) { return file.read(buffer); };
   return load_tree({file.size(), read, maps ? file.map() : nullptr}, path, place);
@@ -47,7 +30,7 @@ void save_contents(const Contents& contents, const std::string& path) {
 }
 
 Tree load_tree(const Source& source, const std::string& name, const Place& place) {
-  return naming(name, [&] { return rebuild_tree(read_safetensors(source), place); });
+  return naming_file(name, [&] { return rebuild_tree(read_safetensors(source), place); });
 }
 
 Tree load_tree(const std::string& path, const Place& place, std::optional<bool> maps) {
@@ -63,7 +46,7 @@ Tree load_tree(const std::string& path, const Place& place, std::optional<bool> 
     InputFile shard(shard_path);
     return load_safetensors(shard, shard_path, place, maps.value_or(true));
   };
-  return naming(file_path, [&] {
+  return naming_file(file_path, [&] {
     const std::shared_ptr<char> mapped = file.map();
     const std::string_view bytes(mapped.get(), file.size());
     return starts_zip(start) ? read_pytorch_archive(ZipArchive(bytes), place)

@@ -1,12 +1,30 @@
-// The forms of `save` and `load` that Python needs beyond the public ones.
+// The forms of `save` and `load` that Python and programs need beyond the public ones.
 #pragma once
 
 #include <optional>
 #include <string>
 
 #include "io/structure.h"
+#include "tensor/check.h"
 
 namespace wherry::detail {
+
+/// Gives what `load` does, and puts the file's name before the cause of a failure.
+template <class Load>
+auto naming_file(const std::string& name, const Load& load) {
+  const auto explained = [&](const Error& cause) {
+    return join({"cannot load '", name, "': ", cause.what()});
+  };
+  try {
+    return load();
+  } catch (const FileError&) {
+    throw;
+  } catch (const OutOfMemoryError& cause) {
+    throw OutOfMemoryError(explained(cause));
+  } catch (const Error& cause) {
+    throw Error(explained(cause));
+  }
+}
 
 void save_contents(const Contents& contents, const std::string& path);
 

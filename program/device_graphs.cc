@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "program/facts.h"
 #include "program/piece.h"
 #include "program/training.h"
 #include "tensor/devices.h"
@@ -16,11 +17,6 @@ constexpr int kFewestOps = 3;
 bool are_graphs_wanted() {
   const char* const setting = std::getenv("WHERRY_CUDA_GRAPHS");
   return setting == nullptr || std::string_view(setting) != "0";
-}
-
-/// A graph's copy of an input has the same strides, but nothing lies around it.
-bool sees_storage(const Node& node) {
-  return node.name.starts_with("as_strided") || node.name == "storage_offset";
 }
 
 bool has_graphs(Device device) {
@@ -84,7 +80,9 @@ class Outliner {
       if (can_go_first(node)) continue;
       // A graph leaves no tape, so no other pass may follow.
       const bool differentiates = is_action(node, kBackward) && stretch.end == last_pass_;
-      if (node.reads_on_host || !node.blocks.empty() || sees_storage(node)) break;
+      if (node.reads_on_host || !node.blocks.empty()) break;
+      // A graph's copy of an input has the same strides, but nothing lies around it.
+      if (sees_storage(node)) break;
       if (node.kind == NodeKind::kAction && !differentiates) break;
       if (!stays_on(stretch.device, node)) break;
       stretch.ops += node.kind == NodeKind::kOp ? 1 : 0;

@@ -31,9 +31,8 @@ bool is_allocating_op(std::string_view name) {
 
 /// A random op numbers the elements in the order of their memory.
 bool sees_strides(const Node& node) {
-  static const std::set<std::string_view> kNames = {"as_strided", "storage_offset", "stride",
-                                                    "view.dtype", "view_as_complex"};
-  return node.is_random || kNames.contains(node.name);
+  static const std::set<std::string_view> kNames = {"stride", "view.dtype", "view_as_complex"};
+  return node.is_random || sees_storage(node) || kNames.contains(node.name);
 }
 
 std::vector<ValueId> values_in(const Argument& argument) {
@@ -48,6 +47,10 @@ std::vector<ValueId> values_in(const Argument& argument) {
 bool is_in_place(const Node& node) {
   return node.kind == NodeKind::kOp && display_name(node.name).ends_with('_') &&
          !node.arguments.empty() && node.arguments.front().whole();
+}
+
+bool sees_storage(const Node& node) {
+  return node.name == "as_strided" || node.name == "storage_offset";
 }
 
 bool allocates(const Node& node) {

@@ -18,6 +18,9 @@ bool is_in_place(const Node& node);
 /// are, and no pass is given a graph with other actions.
 bool allocates(const Node& node);
 
+/// Whether the node counts from the start of its argument's storage, and may reach all of it.
+bool sees_storage(const Node& node);
+
 /// Visits the values in a node's arguments, and not those that its blocks use.
 template <class Visit>
 void for_each_argument(const Node& node, const Visit& visit) {

@@ -63,13 +63,6 @@ bool put_at(Value& literal, std::int32_t at, const Value& content) {
 
 }  // namespace
 
-Argument Argument::of_tensors(std::span<const ValueId> tensors) {
-  Argument argument{std::vector<Tensor>(tensors.size()), {}};
-  for (std::int32_t at = 0; at < std::ssize(tensors); ++at)
-    argument.holes.push_back({at, tensors[at]});
-  return argument;
-}
-
 std::optional<ValueId> Argument::whole() const {
   if (holes.size() != 1 || holes[0].position != Hole::kWhole) return std::nullopt;
   return holes[0].value;

@@ -78,7 +78,6 @@ struct Argument {
   std::vector<Hole> holes;
 
   static Argument of(ValueId value) { return {{}, {{Hole::kWhole, value}}}; }
-  static Argument of_tensors(std::span<const ValueId> tensors);
 
   /// The value that is the whole argument, if one is.
   std::optional<ValueId> whole() const;

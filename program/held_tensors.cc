@@ -22,12 +22,9 @@ struct Range {
   auto order() const { return std::tie(device, buffer, begin, value); }
 };
 
-/// These count from the start of the storage, and may reach all of it.
 bool addresses_storage(const Graph& graph) {
   bool found = false;
-  for_each_node(graph.body, [&](const Node& node) {
-    found |= node.name.starts_with("as_strided") || node.name == "storage_offset";
-  });
+  for_each_node(graph.body, [&](const Node& node) { found |= sees_storage(node); });
   return found;
 }
 

@@ -78,25 +78,10 @@ Tree read_tree(const std::string& path, std::optional<Device> device) {
                    });
 }
 
-/// Gives what `work` does, and names the file in its errors.
-template <class Work>
-auto blaming(const std::string& path, const Work& work) {
-  const auto explained = [&](const Error& cause) {
-    return join({"cannot load '", path, "': ", cause.what()});
-  };
-  try {
-    return work();
-  } catch (const OutOfMemoryError& cause) {
-    throw OutOfMemoryError(explained(cause));
-  } catch (const Error& cause) {
-    throw Error(explained(cause));
-  }
-}
-
 Graph read_graph(const std::string& path, std::optional<Device> device) {
   if (device) device = resolve(*device);
   const Tree tree = read_tree(path, device);
-  return blaming(path, [&] {
+  return naming_file(path, [&] {
     Graph graph = program::decode_graph(tree, device);
     verify(graph);
     return graph;
@@ -130,7 +115,7 @@ Program load_inference_model(const std::string& path, const InferenceOptions& op
   Graph graph = read_graph(path, options.map_location);
   const OpScope scope("load_inference_model");
   if (!options.optimize) return Program(std::move(graph));
-  return blaming(path, [&] { return optimized(std::move(graph)); });
+  return naming_file(path, [&] { return optimized(std::move(graph)); });
 }
 
 }  // namespace wherry

@@ -99,8 +99,6 @@ void Recorder::close() {
   undo_log_.undo();
 }
 
-void Recorder::preserve(const Tensor& tensor) { undo_log_.keep(tensor); }
-
 void Recorder::refuse(std::string_view cause) const {
   const std::string source = find_source_ ? find_source_() : "";
   throw Error(join({"capture: ", source, source.empty() ? "" : ": ", cause}));
@@ -312,7 +310,7 @@ Value Recorder::record_op(const Op& op, std::span<const Value> arguments,
   settle_options(node, result);
 
   const bool in_place = is_in_place(op);
-  if (in_place && !squeezes(op) && op.name != "as_strided_") {
+  if (in_place && !squeezes(op)) {
     uses.freedom = graph_.values[uses.tensors.at(0).value].freedom;
   }
   // The examples may have given it nothing to do.

@@ -57,8 +57,6 @@ class Recorder final : private Watcher {
   void open();
   /// Stops, and puts back the state and the generators that changed since `open`.
   void close();
-  /// Has `close` put back a tensor's elements. An action that writes unseen calls this first.
-  void preserve(const Tensor& tensor);
 
   /// Gives names to tensors that may turn out to be state.
   void name_state(const StateDict& names);

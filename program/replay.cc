@@ -5,6 +5,7 @@
 #include "autograd/node.h"
 #include "ops/op.h"
 #include "ops/random_stream.h"
+#include "tensor/complex_parts.h"
 #include "tensor/device_memory.h"
 #include "tensor/devices.h"
 
@@ -57,29 +58,23 @@ bool lies_in_any(const Tensor& tensor, std::span<const Tensor> others) {
   });
 }
 
-Tensor seen_as(const Tensor& memory, const Layout& layout, Dtype dtype) {
-  Tensor result = alias(memory, layout);
-  result.impl().dtype = dtype;
-  return result;
-}
-
 /// The bytes from the tensor's first element to its last.
 Tensor span_of(const Tensor& tensor) {
   const int64_t size = tensor.element_size();
   const Layout& layout = tensor.impl().layout;
-  return seen_as(tensor, {{extent(layout) * size}, {1}, layout.offset * size}, kUInt8);
+  return alias_as(tensor, {{extent(layout) * size}, {1}, layout.offset * size}, kUInt8);
 }
 
 Tensor allocate_with_strides_of(const Tensor& tensor) {
   const Tensor memory = allocate(span_of(tensor).shape(), kUInt8, tensor.device());
-  return seen_as(memory, {tensor.shape(), tensor.impl().layout.strides}, tensor.dtype());
+  return alias_as(memory, {tensor.shape(), tensor.impl().layout.strides}, tensor.dtype());
 }
 
 /// A copy of the tensor's whole storage, as bytes.
 Tensor copy_of_storage(const Tensor& tensor) {
   const Shape bytes = {storage_of(tensor).bytes()};
   Tensor copy = allocate(bytes, kUInt8, tensor.device());
-  launch(primitives::kCopy, {seen_as(tensor, contiguous_layout(bytes), kUInt8)}, {copy});
+  launch(primitives::kCopy, {alias_as(tensor, contiguous_layout(bytes), kUInt8)}, {copy});
   return copy;
 }
 
@@ -133,7 +128,7 @@ void Replay::gather_gradients(std::span<const Tensor> leaves) {
   }
   gradient_bytes_ = allocate(Shape{bytes}, kUInt8, device_);
   for (const auto& [leaf, layout] : gradients_) {
-    launch(primitives::kCopy, {leaf.grad()}, {seen_as(gradient_bytes_, layout, leaf.dtype())});
+    launch(primitives::kCopy, {leaf.grad()}, {alias_as(gradient_bytes_, layout, leaf.dtype())});
   }
 }
 
@@ -164,7 +159,7 @@ void Replay::give_gradients() const {
   const NoGradGuard no_grad;
   const Tensor copy = copy_of_storage(gradient_bytes_);
   for (const auto& [leaf, layout] : gradients_) {
-    Tensor grad = seen_as(copy, layout, leaf.dtype());
+    Tensor grad = alias_as(copy, layout, leaf.dtype());
     grad.impl().storage = Storage::alias(grad.impl().storage);
     Accumulator& accumulator = Accumulator::of(leaf.impl());
     if (accumulator.grad().defined()) {
@@ -186,7 +181,7 @@ std::vector<Tensor> Replay::copy_results() const {
     std::size_t first = 0;
     while (!lies_in_any(result, {&results_[first], 1})) ++first;
     const Tensor memory = first < copies.size() ? copies[first] : copy_of_storage(result);
-    copies.push_back(seen_as(memory, result.impl().layout, result.dtype()));
+    copies.push_back(alias_as(memory, result.impl().layout, result.dtype()));
   }
   return copies;
 }
