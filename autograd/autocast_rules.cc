@@ -42,8 +42,8 @@ constexpr Rule kRules[] = {
      "linalg_cond linalg_eig linalg_eigh linalg_eigvals linalg_eigvalsh "
      "linalg_householder_product linalg_inv linalg_inv_ex linalg_lstsq linalg_matrix_rank "
      "linalg_qr linalg_solve linalg_svd linalg_svdvals linalg_tensorinv linalg_tensorsolve "
-     "lu_solve max_pool3d max_unpool1d max_unpool2d max_unpool3d nanquantile orgqr ormqr "
-     "pinverse polar qr quantile svd trace triangular_solve view_as_complex"},
+     "lp_pool3d lu_solve max_pool3d max_unpool1d max_unpool2d max_unpool3d nanquantile orgqr "
+     "ormqr pinverse polar qr quantile svd trace triangular_solve view_as_complex"},
     {{kFloat32, kRefused}, "binary_cross_entropy"},
     {{kFloat32, kWidest}, "grid_sample"},
     {{kNone, kWidest}, "addcdiv addcmul atan2 bilinear cross dot index_put scatter_add"},

@@ -223,7 +223,7 @@ void bind_generator(py::module_& module) {
           },
           "seed"_a, "Starts the stream of this seed from its beginning.")
       .def(
-          "seed", [](const GeneratorObject& self) { return self.generator.seed(); },
+          "seed", [](const py::object& self) { return to_reset(self).seed(); },
           "Starts a stream that the system's entropy picks, and returns its seed.")
       .def(
           "initial_seed", [](const GeneratorObject& self) { return self.generator.initial_seed(); },

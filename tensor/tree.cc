@@ -22,7 +22,10 @@ Tree::Tree(Scalar number)
     : kind_(number.dtype() == kBool    ? Kind::kBool
             : number.dtype() == kInt64 ? Kind::kInteger
                                        : Kind::kReal),
-      number_(number) {}
+      number_(number) {
+  check(!number.is_complex(), "a tree cannot hold the complex number ", number,
+        ". Put it in a tensor.");
+}
 
 Tree::Tree(const char* text) : Tree(std::string(text)) {}
 Tree::Tree(std::string text) : kind_(Kind::kString), text_(std::move(text)) {}

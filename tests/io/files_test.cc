@@ -125,6 +125,7 @@ TEST_F(Files, InShardsLoadThroughTheirIndex) {
 }
 
 TEST(Tree, RefusesTheWrongKindAndMissingKeys) {
+  EXPECT_THROW(Tree(Scalar::complex(1, 2)), Error);
   const Tree tree = {{"step", 7}, {"list", Tree::List{1}}};
   EXPECT_THAT([&] { tree["step"].to_string(); },
               ThrowsMessage<TypeError>(HasSubstr("expected a string, but found an integer")));

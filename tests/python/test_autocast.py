@@ -47,11 +47,12 @@ def test_float64_and_integers_are_left_alone():
             assert (wherry.ones(2, 2, dtype=dtype) @ wherry.ones(2, 2, dtype=dtype)).dtype == dtype
 
 
-def test_the_parts_of_complex_numbers_are_widened():
+def test_what_pytorch_widens_on_the_cpu_alone_is_widened():
     with wherry.autocast("cpu"):
         pairs = wherry.ones(2, 2) @ wherry.ones(2, 2)
         assert wherry.view_as_complex(pairs).tolist() == [2 + 2j] * 2
         assert wherry.polar(pairs, pairs).dtype == wherry.complex64
+        assert wherry.nn.functional.lp_pool3d(pairs.view(1, 1, 2, 2), 2, 1).dtype == float32
 
 
 def test_float32_means_off_and_other_dtypes_are_refused():

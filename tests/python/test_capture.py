@@ -270,6 +270,7 @@ REFUSED = [
     (lambda x: copy.deepcopy([x]), "reads the value"),
     (lambda x: x.detach_(), "not an op"),
     (lambda x: wherry.manual_seed(0), "Seed before"),
+    (lambda x: wherry.Generator().seed(), "Seed before"),
     (lambda x: wherry.set_rng_state(wherry.get_rng_state()), "Seed before"),
     (lambda x: LAZY(x + 1), "lazy layer"),
     (lambda x: wherry.rand(2, generator=wherry.Generator().manual_seed(0)), "Seed before"),
