@@ -106,13 +106,16 @@ TEST_F(ThreadPool, PassesOnAWorkersExceptionAndGoesOn) {
 
 TEST_F(ThreadPool, StartsAgainAfterFork) {
   meet(3);
-  const pid_t child = fork();
-  if (child == 0) {
-    meet(3);
-    _exit(visits_each_once(100, 1) ? 0 : 1);
-  }
   int status = -1;
-  waitpid(child, &status, 0);
+  // Under qemu-user 7.2 a child can start threads only if the newest thread forked it.
+  std::thread([&] {
+    const pid_t child = fork();
+    if (child == 0) {
+      meet(3);
+      _exit(visits_each_once(100, 1) ? 0 : 1);
+    }
+    waitpid(child, &status, 0);
+  }).join();
   EXPECT_EQ(status, 0);
 }
 
