@@ -171,13 +171,8 @@ void check_all(Operand index, Steps steps) {
     const Plane plane = tile.planes[0];
     for (int64_t row = 0; row < tile.rows; ++row) {
       const auto* const positions = reinterpret_cast<const int64_t*>(plane.row(row));
-      // Taken as unsigned, most positions pass with one comparison.
-#pragma GCC unroll 8
-      for (int64_t i = 0; i < tile.columns; ++i) {
-        const int64_t position = positions[i * plane.column_stride];
-        if (static_cast<std::uint64_t>(position) >= steps.count) [[unlikely]]
-          checked(position, steps);
-      }
+#pragma GCC unroll 4
+      for (int64_t i = 0; i < tile.columns; ++i) checked(positions[i * plane.column_stride], steps);
     }
   });
 }
