@@ -30,7 +30,7 @@ std::string search_path() {
 }
 
 WherryStatus run_unlocked(absl::FunctionRef<WherryStatus()> call) {
-  if (PyGILState_Check() == 0) return call();
+  if (!holds_gil()) return call();
   WherryStatus status = kWherryOk;
   without_gil([&] { status = call(); });
   return status;

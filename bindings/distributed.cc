@@ -16,9 +16,7 @@ using namespace distributed;
 using detail::Timeout;
 using Tensors = std::vector<Tensor>;
 
-void run_unlocked(absl::FunctionRef<void()> body) {
-  PyGILState_Check() != 0 ? without_gil(body) : body();
-}
+void run_unlocked(absl::FunctionRef<void()> body) { holds_gil() ? without_gil(body) : body(); }
 
 GroupOptions options_of(bool uses_nccl, std::optional<Timeout> timeout, bool is_local = false) {
   return {uses_nccl ? Backend::kNccl : Backend::kMpi, timeout, is_local};

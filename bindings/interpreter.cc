@@ -110,7 +110,7 @@ void connect_interpreter(PyObject* module) {
     if (gettid() == getpid() && Py_IsInitialized() != 0) check_signals();
   });
   detail::set_long_kernel_hooks(
-      {.enter = []() -> void* { return PyGILState_Check() != 0 ? PyEval_SaveThread() : nullptr; },
+      {.enter = []() -> void* { return holds_gil() ? PyEval_SaveThread() : nullptr; },
        .leave =
            [](void* state) {
              if (state == nullptr) return;

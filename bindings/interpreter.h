@@ -60,6 +60,12 @@ auto call_or_sleep(Function function, Arguments... arguments) noexcept {
   }
 }
 
+/// Whether this thread holds the lock. Once the interpreter has ended, which a daemon thread can
+/// outlive, PyGILState_Check alone says that every thread does.
+inline bool holds_gil() {
+  return PyGILState_Check() != 0 && PyGILState_GetThisThreadState() != nullptr;
+}
+
 /// Holds the lock until the end of the scope, on any thread.
 class HoldGil {
  public:
@@ -69,7 +75,13 @@ class HoldGil {
   ~HoldGil() { PyGILState_Release(state_); }
 
  private:
-  PyGILState_STATE state_ = call_or_sleep(PyGILState_Ensure);
+  static PyGILState_STATE take() {
+    // An interpreter that has ended has no lock to wait for.
+    while (Py_IsInitialized() == 0 && PyGILState_GetThisThreadState() == nullptr) pause();
+    return call_or_sleep(PyGILState_Ensure);
+  }
+
+  PyGILState_STATE state_ = take();
 };
 
 /// Runs `body` while other Python threads run.

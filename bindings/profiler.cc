@@ -29,7 +29,7 @@ std::string bytes_of(PyObject* text) {
 /// the interpreter's lock, and its events have none.
 std::string describe_stack() {
   std::string stack;
-  if (PyGILState_Check() == 0) return stack;
+  if (!holds_gil()) return stack;
   Owned frame(Py_XNewRef(reinterpret_cast<PyObject*>(PyEval_GetFrame())));
   while (frame) {
     auto* const call = reinterpret_cast<PyFrameObject*>(frame.get());

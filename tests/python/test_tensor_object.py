@@ -272,6 +272,23 @@ time.sleep(0.1)
     assert (finished.returncode, finished.stderr) == (0, b"")
 
 
+@pytest.mark.parametrize("side", [128, 300], ids=["short kernels, then a hook", "long kernels"])
+def test_a_backward_pass_may_outlive_the_interpreter(side):
+    code = f"""
+import ctypes, threading, time, wherry
+libc = ctypes.CDLL(None)
+libc.__cxa_atexit(libc.usleep, ctypes.c_void_p(500_000), None)  # The process lingers.
+x = y = wherry.eye({side}, requires_grad=True)
+x.register_hook(lambda grad: None)
+for _ in range(2 * 10**9 // {side}**3):
+    y = y @ x
+threading.Thread(target=y.sum().backward, daemon=True).start()
+time.sleep(0.01)
+"""
+    finished = subprocess.run([sys.executable, "-c", code], capture_output=True, check=False)
+    assert (finished.returncode, finished.stderr) == (0, b"")
+
+
 def test_is_contiguous_takes_a_format_by_keyword():
     images = wherry.ones(2, 4, 5, 3).permute(0, 3, 1, 2)
     assert images.is_contiguous(memory_format=wherry.channels_last) is True
