@@ -106,7 +106,8 @@ def nesting(data):
     with refusing(ValueError, "program: "):
         arguments, results = _nesting.decode(text, 2, 2)
     if results is not None:
-        for nest in *arguments.values(), results:
+        _nesting.rebuilt(results, iter([wherry.ones(())] * 2))
+        for nest in arguments.values():
             value = _nesting.rebuilt(nest, iter([wherry.ones(())] * 2))
             with refusing((TypeError, ValueError), "program: "):
                 _nesting.gather(nest, value, "input", [])
